@@ -1,0 +1,1 @@
+"""Session-aware reranking for Elasticsearch and OpenSearch."""

@@ -1,0 +1,1 @@
+"""Everything `ctxrank demo` needs: a local engine, a corpus and simulated users."""

@@ -112,7 +112,7 @@ def _save(url: str, path: Path, label: str) -> str:
     with (
         urllib.request.urlopen(url, timeout=60, context=trust) as reply,
         path.open("wb") as file,
-        progress(label, reply.length) as advance,
+        progress(label, int(reply.headers.get("Content-Length", 0)) or None) as advance,
     ):
         while chunk := reply.read(1 << 20):
             file.write(chunk)

@@ -2,8 +2,13 @@
 
 import json
 import os
+import shutil
+import tempfile
 import zipfile
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import requests
 
@@ -18,7 +23,9 @@ SHA256 = {
 
 
 def elasticsearch(version):
-    """The real server with few modules: no Painless, Mustache or language analyzers."""
+    """The real server with few modules: no `GET /`, Painless, Mustache, reindex or analyzers
+    beyond the standard ones.
+    """
     home = cache_dir() / f"elasticsearch-{version}"
     if not home.exists():
         archive = download(f"{MAVEN}/{version}/elasticsearch-{version}.zip", SHA256[version])
@@ -27,6 +34,23 @@ def elasticsearch(version):
             for script in (unpacked / "bin").iterdir():
                 script.chmod(0o755)
     return Distribution("elasticsearch", home, conda_prefix("openjdk=21"))
+
+
+@contextmanager
+def secured_elasticsearch(user, password):
+    """Yield the URL of a private Elasticsearch 9 with real security and this one superuser.
+
+    It cannot issue API keys: the index that keeps them needs an analyzer that this build lacks.
+    """
+    stock = elasticsearch("9.2.0")
+    with tempfile.TemporaryDirectory() as folder:
+        home = shutil.copytree(stock.home, Path(folder, "home"))
+        (home / "config" / "users").write_text(f"{user}:{password}\n")
+        (home / "config" / "users_roles").write_text(f"superuser:{user}\n")
+        with local_engine(
+            replace(stock, home=home), settings={"xpack.security.enabled": True}
+        ) as url:
+            yield url
 
 
 def _local_elasticsearch(version):

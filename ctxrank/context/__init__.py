@@ -1,0 +1,1 @@
+"""What came before a search in its session. No I/O."""

@@ -1,0 +1,48 @@
+"""Topics: the nodes of ODP-style category paths such as `Science/Biology/Birds`."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from ctxrank.records import Search
+
+TOP_HITS = 10
+MAX_DEPTH = 8
+
+Topics = dict[str, float]
+
+
+@lru_cache(maxsize=8192)
+def nodes(paths: tuple[str, ...]) -> Topics:
+    """A document's paths and their ancestors. Do not mutate.
+
+    The nodes of a path share its weight equally, so a document that shares only an ancestor
+    collects less of it than one that shares the leaf. ODP's root, `Top`, says nothing.
+    """
+    weights: Topics = {}
+    for path in paths:
+        parts = path.rstrip("/").split("/")[:MAX_DEPTH]
+        prefixes = ("/".join(parts[: i + 1]) for i in range(len(parts)))
+        lineage = [prefix for prefix in prefixes if prefix not in ("", "Top")]
+        for node in lineage:
+            weights[node] = weights.get(node, 0.0) + 1 / (len(lineage) * len(paths))
+    return weights
+
+
+def average(documents: Sequence[tuple[str, ...]]) -> Topics:
+    topics: Topics = {}
+    for paths in documents:
+        for node, weight in nodes(paths).items():
+            topics[node] = topics.get(node, 0.0) + weight / len(documents)
+    return topics
+
+
+def query_topics(search: Search) -> Topics:
+    """A query's topics are those of the engine's top hits, whatever order we showed."""
+    if not search.categories:
+        return {}
+    ranked = sorted(zip(search.engine_ranks, search.categories, strict=True))
+    return average([paths for _, paths in ranked[:TOP_HITS]])
+
+
+def common(first: Topics, second: Topics) -> Topics:
+    return {node: min(weight, second[node]) for node, weight in first.items() if node in second}

@@ -1,0 +1,1 @@
+"""Elasticsearch and OpenSearch: what we ask them, and how."""

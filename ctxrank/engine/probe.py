@@ -1,0 +1,71 @@
+"""Asking the engine, within a search, which terms each hit matches and what its categories are."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ctxrank.engine.schema import Schema
+
+NAME_PREFIX = "ctxrank:"
+MAX_CLAUSES = 48
+MAX_TERMS = 24
+MAX_CATEGORIES = 8
+
+Query = dict[str, Any]
+
+
+def term_query(schema: Schema, field: str, term: str) -> Query:
+    """Matches if the field holds the term, as the field's own analyzer sees it.
+
+    A phrase keeps the two characters of a CJK bigram together. Lenient, because a shard fails
+    if the field is a number or date in one of several indices.
+    """
+    match = {"query": term, "fields": [field], "type": "phrase", "lenient": True}
+    query: Query = {"multi_match": match}
+    if path := schema.nested.get(field):
+        query = {"nested": {"path": path, "query": query, "ignore_unmapped": True}}
+    return query
+
+
+class Probe:
+    """One named clause per term and field. Terms beyond the clause budget are left out."""
+
+    def __init__(self, schema: Schema, terms: Sequence[str]) -> None:
+        self.schema = schema
+        fields = schema.text_fields
+        self.terms = list(terms[: min(MAX_TERMS, MAX_CLAUSES // len(fields))]) if fields else []
+        self._cells = {
+            f"{NAME_PREFIX}{f}.{t}": (field, t)
+            for f, field in enumerate(fields)
+            for t in range(len(self.terms))
+        }
+
+    def query(self) -> Query:
+        """Matches every document and, used as a filter, changes no score."""
+        clauses = []
+        for name, (field, t) in self._cells.items():
+            clause = term_query(self.schema, field, self.terms[t])
+            next(iter(clause.values()))["_name"] = name
+            clauses.append(clause)
+        return {"bool": {"filter": {"match_all": {}}, "should": clauses}}
+
+    @property
+    def category_option(self) -> str:
+        """The key of the search body under which to ask for the category field."""
+        return "docvalue_fields" if self.schema.category_is_keyword else "fields"
+
+    def matches(self, matched_queries: Sequence[Iterable[str]]) -> dict[str, list[int]]:
+        """Turn each hit's matched names into `Search.matches`."""
+        if not self.terms:
+            return {}
+        masks = {field: [0] * len(matched_queries) for field in self.schema.text_fields}
+        cells = self._cells
+        for hit, names in enumerate(matched_queries):
+            for name in names:
+                if cell := cells.get(name):
+                    masks[cell[0]][hit] |= 1 << cell[1]
+        return masks
+
+
+def category_paths(values: Iterable[object]) -> tuple[str, ...]:
+    """A hit's category values in one form, whether from doc values, `_source` or a file."""
+    return tuple(sorted({str(value) for value in values})[:MAX_CATEGORIES])

@@ -1,0 +1,1 @@
+"""Live experiments: who gets which order, and what the clicks say about it."""

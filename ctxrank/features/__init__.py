@@ -1,0 +1,1 @@
+"""One definition per feature, for serving, training and the engine. No I/O."""

@@ -1,0 +1,45 @@
+"""A search as the stores hold it: the record itself, and figures to aggregate without it."""
+
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxrank.records import Search
+
+LOG_FORMAT = 1
+
+encode = msgspec.msgpack.Encoder().encode
+decode = msgspec.msgpack.Decoder(Search).decode
+
+
+def for_log(search: Search) -> Search:
+    return replace(search, shape="", window=0, rescore=b"") if search.shape else search
+
+
+class Summary(NamedTuple):
+    clicks: int
+    position: float | None  # the mean click position
+    reciprocal: float | None  # 1 / position of the highest click
+    experiment: str | None
+    arm: str | None
+    # Interleaving: clicks on b's picks less clicks on a's.
+    # Shadow mode: the positions that the clicked results would have gained, on average.
+    credit: float
+
+
+def summarise(search: Search) -> Summary:
+    arm = search.arm
+    experiment, name = (arm.experiment, arm.name) if arm else (None, None)
+    places = [search.ids.index(c.doc) for c in search.clicks if c.doc in search.ids]
+    if not places:
+        return Summary(0, None, None, experiment, name, 0.0)
+    credit = 0.0
+    if arm and arm.teams:
+        teams = [arm.teams[place : place + 1] for place in places]
+        credit = teams.count("b") - teams.count("a")
+    elif arm and arm.proposed:
+        moved = [place for place in places if place < len(arm.proposed)]
+        credit = sum(place + 1 - arm.proposed[place] for place in moved) / len(places)
+    position = sum(places) / len(places) + 1
+    return Summary(len(places), position, 1 / (min(places) + 1), experiment, name, credit)

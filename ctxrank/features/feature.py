@@ -7,8 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ctxrank.context.relations import Relation, infer_relation
 from ctxrank.context.session import Context
 from ctxrank.context.topics import Topics, query_topics
+from ctxrank.features.counts import CountTable, Floats, Tally
+from ctxrank.features.scope import Scope
 from ctxrank.features.signals import Signal
 from ctxrank.records import Search
 
@@ -18,13 +21,29 @@ Matrix = NDArray[np.float32]
 class Evidence:
     """All that a feature may know. It must not read the search's clicks, grades or length."""
 
-    def __init__(self, context: Context, search: Search) -> None:
+    def __init__(self, context: Context, search: Search, counts: CountTable | None = None) -> None:
         self.context = context
         self.search = search
+        self._counts = counts
+        turns = context.turns
+        self.previous = Scope(turns[-1:], context.terms)
+        self.session = Scope(turns, context.terms) if len(turns) > 1 else self.previous
 
     @cached_property
     def topics(self) -> Topics:
-        return query_topics(self.search)
+        return query_topics(self.search) if self.context.turns else {}
+
+    @cached_property
+    def relation(self) -> Relation | None:
+        return infer_relation(self.context, self.topics)
+
+    @cached_property
+    def log_ranks(self) -> Floats:
+        return np.log(np.array(self.search.engine_ranks, np.float64))
+
+    @cached_property
+    def tally(self) -> Tally | None:
+        return self._counts.tally(self.context.terms, self.search.ids) if self._counts else None
 
 
 @dataclass(frozen=True)
@@ -34,6 +53,7 @@ class Feature:
     words: str  # completes "A result that ..."
     signal: Callable[[Evidence], Signal]
     in_engine: bool = True  # the signal is known before the engine answers
+    leeway: float = 1.0  # how large a weight to expect; training shrinks less where it is more
 
 
 def matrix(features: Sequence[Feature], evidence: Evidence) -> Matrix:
@@ -41,6 +61,7 @@ def matrix(features: Sequence[Feature], evidence: Evidence) -> Matrix:
     search = evidence.search
     columns = np.zeros((len(features), len(search.ids)), np.float32)
     for i, feature in enumerate(features):
-        if column := feature.signal(evidence).column(search):
+        column = feature.signal(evidence).column(search)
+        if len(column):
             columns[i] = column
     return columns.T

@@ -1,91 +1,74 @@
 """The four principles of Xiang et al., against the previous query and the whole session."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 
-from ctxrank.context.topics import Topics, common
-from ctxrank.context.turn import Turn
+from ctxrank.context.topics import common
 from ctxrank.features.feature import Evidence, Feature
-from ctxrank.features.signals import Docs, Nodes, Terms
+from ctxrank.features.scope import Scope
+from ctxrank.features.signals import Docs, Nodes, Terms, strongest
 
-Scope = Callable[[Evidence], Sequence[Turn]]
+Pick = Callable[[Evidence], Scope]
 
-SCOPES: list[tuple[str, str, Scope]] = [
-    ("previous", "the previous query", lambda evidence: evidence.context.turns[-1:]),
-    ("session", "the session's earlier queries", lambda evidence: evidence.context.turns),
-]
+SCOPES = {"previous": "the previous query", "session": "the session's earlier queries"}
+TERM_CHANGES = {"added": "added since", "dropped": "dropped from", "kept": "kept from"}
+# For a signal that mostly repeats another, and so mostly adds noise on a small log.
+ECHO = 0.3
+# Topic values are shares of shares, and so small.
+TOPIC_LEEWAY = 2.0
 
 
 def principle_features(fields: Sequence[str]) -> Iterator[Feature]:
-    for name, words, scope in SCOPES:
-        yield from _reformulation(name, words, scope)
+    for name, words in SCOPES.items():
+        yield from _reformulation(name, words, attrgetter(name))
         for field in fields:
-            yield from _term_changes(name, words, scope, field)
-        yield from _association(name, words, scope)
+            yield from (_term_change(name, words, change, field) for change in TERM_CHANGES)
+        yield from _association(name, words, attrgetter(name))
 
 
-def _reformulation(name: str, words: str, scope: Scope) -> Iterator[Feature]:
+def _reformulation(name: str, words: str, scope: Pick) -> Iterator[Feature]:
     """Principle 1."""
+    yield Feature(
+        f"clicked_{name}",
+        "clicks",
+        f"was clicked for {words}",
+        lambda evidence: Docs(scope(evidence).clicked),
+    )
+    yield Feature(
+        f"skipped_{name}",
+        "clicks",
+        f"was skipped for {words}",
+        lambda evidence: Docs(scope(evidence).skipped),
+        leeway=ECHO,
+    )
 
-    def clicked(evidence: Evidence) -> Docs:
-        return Docs({doc: 1.0 for turn in scope(evidence) for doc in turn.clicked})
 
-    def skipped(evidence: Evidence) -> Docs:
-        return Docs({doc: 1.0 for turn in scope(evidence) for doc in turn.skipped})
-
-    yield Feature(f"clicked_{name}", "clicks", f"was clicked for {words}", clicked)
-    yield Feature(f"skipped_{name}", "clicks", f"was skipped for {words}", skipped)
-
-
-def _term_changes(name: str, words: str, scope: Scope, field: str) -> Iterator[Feature]:
+def _term_change(name: str, words: str, change: str, field: str) -> Feature:
     """Principles 2 (added), 3 (dropped) and the terms of 4 (kept)."""
-
-    def share(terms: Iterable[str]) -> Terms:
-        chosen = list(terms)
-        return Terms(field, {term: 1 / len(chosen) for term in chosen})
-
-    def before(evidence: Evidence) -> dict[str, None]:
-        return {term: None for turn in scope(evidence) for term in turn.terms}
-
-    def added(evidence: Evidence) -> Terms:
-        earlier = before(evidence)
-        return share(term for term in evidence.context.terms if earlier and term not in earlier)
-
-    def dropped(evidence: Evidence) -> Terms:
-        return share(term for term in before(evidence) if term not in evidence.context.terms)
-
-    def kept(evidence: Evidence) -> Terms:
-        return share(term for term in before(evidence) if term in evidence.context.terms)
-
-    for signal, how in ((added, "added since"), (dropped, "dropped from"), (kept, "kept from")):
-        yield Feature(
-            f"{signal.__name__}_{name}:{field}",
-            "terms",
-            f"matches, in {field}, the terms {how} {words}",
-            signal,
-        )
+    terms = attrgetter(f"{name}.{change}")
+    return Feature(
+        f"{change}_{name}:{field}",
+        "terms",
+        f"matches, in {field}, the terms {TERM_CHANGES[change]} {words}",
+        lambda evidence: Terms(field, terms(evidence)),
+        leeway=1.0 if name == "previous" else ECHO,
+    )
 
 
-def _association(name: str, words: str, scope: Scope) -> Iterator[Feature]:
+def _association(name: str, words: str, scope: Pick) -> Iterator[Feature]:
     """The topics of principle 4."""
-
-    def before(evidence: Evidence) -> Topics:
-        turns = scope(evidence)
-        topics: Topics = {}
-        for turn in turns:
-            for node, weight in turn.topics.items():
-                topics[node] = topics.get(node, 0.0) + weight / len(turns)
-        return topics
-
     yield Feature(
         f"topic_{name}",
         "topics",
         f"shares a topic with {words}",
-        lambda evidence: Nodes(before(evidence)),
+        lambda evidence: strongest(scope(evidence).topics),
+        leeway=TOPIC_LEEWAY,
     )
     yield Feature(
         f"common_topic_{name}",
         "topics",
         f"has a topic common to this query and {words}",
-        lambda evidence: Nodes(common(evidence.topics, before(evidence))),
+        lambda evidence: Nodes(common(evidence.topics, scope(evidence).topics)),
         in_engine=False,
+        leeway=TOPIC_LEEWAY,
     )

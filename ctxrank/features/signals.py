@@ -5,11 +5,23 @@ results, and `ctxrank.engine` writes the same signal as a query.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ctxrank.context.terms import fold
 from ctxrank.context.topics import nodes
 from ctxrank.records import Search
+
+# One value per result. An empty column stands for all zeros.
+Column = Sequence[float] | NDArray[np.float64]
+
+# Each document and node of a signal is a clause or a value in a query to the engine.
+MAX_DOCS = 100
+MAX_NODES = 12
 
 
 class Docs(NamedTuple):
@@ -17,9 +29,10 @@ class Docs(NamedTuple):
 
     values: Mapping[str, float]
 
-    def column(self, search: Search) -> Sequence[float]:
-        get = self.values.get
-        return [get(doc, 0.0) for doc in search.ids] if self.values else ()
+    def column(self, search: Search) -> Column:
+        if self.values.keys().isdisjoint(search.ids):
+            return ()
+        return list(map(self.values.get, search.ids, repeat(0.0)))
 
 
 class Terms(NamedTuple):
@@ -28,17 +41,18 @@ class Terms(NamedTuple):
     field: str
     values: Mapping[str, float]
 
-    def column(self, search: Search) -> Sequence[float]:
+    def column(self, search: Search) -> Column:
         masks = search.matches.get(self.field)
         if not masks or not self.values:
             return ()
-        bits = [
-            (1 << bit, value)
-            for bit, term in enumerate(search.terms)
-            if (value := self.values.get(fold(term)))
-        ]
-        sums = {mask: sum([value for bit, value in bits if mask & bit]) for mask in set(masks)}
-        return [sums[mask] for mask in masks]
+        bits = term_bits(tuple(search.terms))
+        sums = dict.fromkeys(masks, 0.0)
+        for term, value in self.values.items():
+            bit = bits.get(term, 0)
+            for mask in sums:
+                if mask & bit:
+                    sums[mask] += value
+        return list(map(sums.__getitem__, masks))
 
 
 class Nodes(NamedTuple):
@@ -46,22 +60,34 @@ class Nodes(NamedTuple):
 
     values: Mapping[str, float]
 
-    def column(self, search: Search) -> Sequence[float]:
+    def column(self, search: Search) -> Column:
         if not self.values:
             return ()
-        get = self.values.get
-        sums = {p: sum([get(node, 0.0) for node in nodes(p)]) for p in set(search.categories)}
-        return [sums[paths] for paths in search.categories]
+        get, zeros = self.values.get, repeat(0.0)
+        sums = {paths: sum(map(get, nodes(paths), zeros)) for paths in set(search.categories)}
+        return list(map(sums.__getitem__, search.categories))
 
 
 class Values(NamedTuple):
     """A value per result, from what only the engine's answer can tell."""
 
-    values: Sequence[float]
+    values: Column
 
-    def column(self, search: Search) -> Sequence[float]:
+    def column(self, search: Search) -> Column:
         return self.values
 
 
-# An empty column stands for all zeros.
 Signal = Docs | Terms | Nodes | Values
+
+
+@lru_cache(maxsize=256)
+def term_bits(terms: tuple[str, ...]) -> dict[str, int]:
+    """The bit in `Search.matches` of each folded term. Do not mutate."""
+    return {fold(term): 1 << bit for bit, term in enumerate(terms)}
+
+
+def strongest(topics: Mapping[str, float]) -> Nodes:
+    if len(topics) <= MAX_NODES:
+        return Nodes(topics)
+    kept = sorted(topics, key=topics.__getitem__, reverse=True)[:MAX_NODES]
+    return Nodes({node: topics[node] for node in kept})

@@ -47,6 +47,9 @@ class Model(Struct, kw_only=True):
     weights: list[float]
     trees: list[Tree] = []
     alpha: float | None = None  # RankSVM-F: the engine's share in the fusion of ranks
+    counts: bytes = b""  # an encoded CountTable
+    sessions: bytes = b""  # 32-bit marks of the sessions that it learned from
+    importance: list[float] = []  # per feature: its share of what moves scores within a search
     validation: Validation = msgspec.field(default_factory=Validation)
 
 

@@ -6,39 +6,73 @@ from numpy.typing import NDArray
 from ctxrank.context.session import Context
 from ctxrank.errors import StoreError
 from ctxrank.features.catalog import catalog
+from ctxrank.features.counts import CountTable
 from ctxrank.features.feature import Evidence, Matrix, matrix
 from ctxrank.features.signals import Signal
+from ctxrank.models.forest import Forest
 from ctxrank.models.model import Model
 from ctxrank.records import Search
 
 
 class Ranker:
+    """Checks the whole model when built, so that a damaged one cannot fail in a search."""
+
     def __init__(self, model: Model) -> None:
         known = catalog(model.fields)
         if set(model.features) - set(known) or len(model.weights) != len(model.features):
             raise StoreError(f"Model {model.name} does not fit this release's features.")
         self.model = model
         self.features = [known[name] for name in model.features]
-        self._weights = np.array(model.weights)
+        self._weights = np.array(model.weights, np.float64)
+        try:
+            _check_numbers(model)
+            self._forest = Forest(model.trees, len(model.features)) if model.trees else None
+            self._counts = CountTable.decode(model.counts)
+        except ValueError as error:
+            message = f"Model {model.name} is damaged ({error}). Roll back or train again."
+            raise StoreError(message) from error
+
+    def evidence(self, context: Context, search: Search) -> Evidence:
+        return Evidence(context, search, self._counts)
 
     def signals(self, context: Context, search: Search) -> list[Signal]:
         """One per feature. For an in-engine model, `search` need not have results yet."""
-        evidence = Evidence(context, search)
+        evidence = self.evidence(context, search)
         return [feature.signal(evidence) for feature in self.features]
 
     def matrix(self, context: Context, search: Search) -> Matrix:
-        return matrix(self.features, Evidence(context, search))
+        return matrix(self.features, self.evidence(context, search))
 
     def scores(self, rows: Matrix) -> NDArray[np.float64]:
-        return np.asarray(rows @ self._weights)
+        # Not a matrix product: BLAS can round equal rows differently, and so reorder ties.
+        linear = np.asarray((rows * self._weights).sum(axis=1))
+        return linear + self._forest.scores(rows) if self._forest else linear
+
+    def contributions(self, rows: Matrix) -> NDArray[np.float64]:
+        """Per result and feature. A row sums to its score, less a constant of the model."""
+        linear = np.asarray(rows * self._weights)
+        return linear + self._forest.contributions(rows) if self._forest else linear
+
+    def best_first(self, scores: NDArray[np.float64]) -> NDArray[np.intp]:
+        """Sort along the last axis, which must be in the engine's order. Ties keep that order."""
+        order = np.argsort(-scores, kind="stable")
+        if (alpha := self.model.alpha) is None:
+            return order
+        fused = alpha / (order + 1) + (1 - alpha) / np.arange(1, scores.shape[-1] + 1)
+        return np.take_along_axis(order, np.lexsort((order, -fused)), axis=-1)
 
     def order(self, context: Context, search: Search, window: int) -> list[int]:
         """Indices of all the search's results, best first. Only the engine's top `window` move."""
         by_rank = np.argsort(search.engine_ranks, kind="stable")
         head = by_rank[:window]
-        scores = self.scores(self.matrix(context, search)[head])
-        best_first = np.argsort(-scores, kind="stable")
-        if (alpha := self.model.alpha) is not None:
-            fused = alpha / (best_first + 1) + (1 - alpha) / np.arange(1, len(head) + 1)
-            best_first = best_first[np.lexsort((best_first, -fused))]
+        best_first = self.best_first(self.scores(self.matrix(context, search)[head]))
         return [*head[best_first].tolist(), *by_rank[window:].tolist()]
+
+
+def _check_numbers(model: Model) -> None:
+    if not model.features:
+        raise ValueError("it has no features")
+    if not all(np.isfinite(n).all() for n in (model.weights, *(t.value for t in model.trees))):
+        raise ValueError("a weight is not a number")
+    if model.alpha is not None and not 0 <= model.alpha <= 1:
+        raise ValueError("alpha is not between 0 and 1")

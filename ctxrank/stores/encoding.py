@@ -5,12 +5,25 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from ctxrank.records import Search
+from ctxrank.errors import StoreError
+from ctxrank.records import Search, digest
 
 LOG_FORMAT = 1
 
 encode = msgspec.msgpack.Encoder().encode
-decode = msgspec.msgpack.Decoder(Search).decode
+_decode = msgspec.msgpack.Decoder(Search).decode
+
+
+def decode(record: bytes) -> Search:
+    try:
+        return _decode(record)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise StoreError(f"A stored search is damaged: {error}") from error
+
+
+def tombstone(session: str) -> str:
+    """Marks a forgotten session without keeping its id."""
+    return digest("forgotten", session)
 
 
 def for_log(search: Search) -> Search:

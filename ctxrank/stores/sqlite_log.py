@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ctxrank.records import Search, digest
+from ctxrank.records import Search
 from ctxrank.stores.contract import LogSize, Outcome, Period
-from ctxrank.stores.encoding import LOG_FORMAT, decode, encode, for_log, summarise
+from ctxrank.stores.encoding import LOG_FORMAT, decode, encode, for_log, summarise, tombstone
 from ctxrank.stores.sqlite import Database
 
 TOMBSTONE_SECONDS = 7 * 24 * 60 * 60
@@ -46,11 +46,6 @@ _UPDATE = (
     "UPDATE searches SET (clicks, position, reciprocal, experiment, arm, credit, record)"
     " = (?, ?, ?, ?, ?, ?, ?) WHERE rowid = ?"
 )
-
-
-def tombstone(session: str) -> str:
-    """Marks a forgotten session without keeping its id."""
-    return digest("forgotten", session)
 
 
 class SqliteLog:

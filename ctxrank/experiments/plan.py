@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
@@ -12,13 +12,16 @@ from ctxrank.stores.documents import read_document
 
 CURRENT = "active/experiment"
 
+Kind = Literal["shadow", "split", "interleave"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
 
 class Experiment(Struct, kw_only=True):
     """Compares `b` with `a`. Each names a model, or is None for the engine's order."""
 
     format: int = 1
     name: str
-    kind: Literal["shadow", "split", "interleave"]
+    kind: Kind
     a: str | None
     b: str | None
     share: float = 0.5  # of sessions that a split gives to b

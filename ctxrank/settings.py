@@ -27,19 +27,26 @@ def _split_commas(value: object) -> object:
     return [part.strip() for item in items for part in item.split(",") if part.strip()]
 
 
-def _check_url(url: SecretStr) -> SecretStr:
-    parts = urlsplit(url.get_secret_value())
-    try:
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:  # its message would quote part of a password
-        usable = False
-    if not usable:
-        raise ValueError("give a URL such as http://localhost:9200")
-    return url
+def _url_like(example: str, *schemes: str) -> AfterValidator:
+    def check(url: SecretStr) -> SecretStr:
+        try:
+            parts = urlsplit(url.get_secret_value())
+            place = parts.path if parts.scheme == "unix" else parts.hostname
+            # A password with a raw / ? or # would be taken for the address, and printed.
+            stray = "@" in parts.path + parts.query + parts.fragment
+            usable = parts.scheme in schemes and place and parts.port != 0 and not stray
+        except ValueError:  # its message would quote part of a password
+            usable = False
+        if not usable:
+            raise ValueError(f"give a URL such as {example}, with any password percent-encoded")
+        return url
+
+    return AfterValidator(check)
 
 
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
-Url = Annotated[SecretStr, AfterValidator(_check_url)]
+Url = Annotated[SecretStr, _url_like("http://localhost:9200", "http", "https")]
+RedisUrl = Annotated[SecretStr, _url_like("redis://localhost:6379/0", "redis", "rediss", "unix")]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
@@ -65,7 +72,7 @@ class Settings(BaseSettings):
     ltr_store: str | None = None
 
     data: Path = user_data_path("ctxrank")
-    redis_url: SecretStr | None = None
+    redis_url: RedisUrl | None = None
     log_url: Url | None = None
     log_api_key: SecretStr | None = None
     log_prefix: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$")] = "ctxrank-store"
@@ -146,7 +153,9 @@ def load_settings(**options: Any) -> Settings:
     except ValidationError as error:
         problems = (
             f"{problem['loc'][0]}: "
-            + ("no such setting" if problem["type"] == "extra_forbidden" else problem["msg"])
+            + (
+                "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+            ).removeprefix("Value error, ")
             for problem in error.errors()
         )
         raise InputError("Bad setting. " + "; ".join(problems)) from None

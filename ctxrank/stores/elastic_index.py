@@ -110,13 +110,15 @@ class Index:
                 self._pause(pauses, reason)
         return [results[i] for i in range(len(actions))]
 
-    def write_all(self, actions: Sequence[bytes]) -> None:
-        for written in self.write(actions):
+    def write_all(self, actions: Sequence[bytes]) -> list[Written]:
+        results = self.write(actions)
+        for written in results:
             if written.rejection:
                 raise self._failure(written.rejection)
+        return results
 
     def delete(self, ids: Iterable[str]) -> int:
-        results = self.write([action("delete", document_id) for document_id in ids])
+        results = self.write_all([action("delete", document_id) for document_id in ids])
         return sum(written.status == 200 for written in results)
 
     def delete_matching(self, query: Json) -> int:

@@ -27,11 +27,14 @@ class FileShelf:
         try:
             self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.parent.mkdir(exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(file.name, path)
+            with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
+                draft = Path(drafts, "draft")
+                with draft.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.chmod(0o600)
+                draft.replace(path)
         except OSError as error:
             raise StoreError(f"Cannot write {path}: {error.strerror}") from error
 

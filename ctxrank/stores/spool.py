@@ -1,16 +1,15 @@
 """What a machine's workers have logged and the shared log has yet to take."""
 
 import fcntl
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ctxrank.errors import StoreError
 from ctxrank.records import Search
 from ctxrank.stores.encoding import LOG_FORMAT, decode, encode, for_log
-from ctxrank.stores.sqlite import Database
+from ctxrank.stores.sqlite import Database, attempts
 
 MAX_BYTES = 1 << 30
 RETRY_SECONDS = 60 * 60
@@ -108,7 +107,7 @@ class Spool:
 
     def forget(self, session: str) -> list[Search]:
         rows = self._db.rows("DELETE FROM searches WHERE session = ? RETURNING record", (session,))
-        self.scrub()
+        self._db.purge(session)
         return [decode(record) for (record,) in rows]
 
     def expire(self, before: float) -> None:
@@ -133,12 +132,8 @@ class Spool:
 
 
 def _lock(descriptor: int) -> bool:
-    deadline = time.monotonic() + _TURN_SECONDS
-    while time.monotonic() < deadline:
-        try:
+    for _ in attempts(_TURN_SECONDS):
+        with suppress(BlockingIOError):
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.02)
-        else:
             return True
     return False

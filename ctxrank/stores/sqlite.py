@@ -1,13 +1,18 @@
 """A SQLite file that every thread and worker can use."""
 
+import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ctxrank.errors import StoreError
+
+_SCRUB_SECONDS = 10.0
+_SCAN_BYTES = 1 << 20
 
 
 class Database:
@@ -21,6 +26,7 @@ class Database:
         self._wait = wait
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
+        self._descriptor: int | None = None
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         """Run one statement in a transaction of its own."""
@@ -32,6 +38,27 @@ class Database:
         with self._connected() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
+
+    def scrub(self) -> None:
+        """Empty the write-ahead log, which still holds rows that were just erased."""
+        for _ in attempts(_SCRUB_SECONDS):
+            ((busy, _pages, _moved),) = self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+            if not busy:
+                return
+        raise StoreError(
+            f"Cannot wipe erased rows from {self.path} while another program reads it."
+        )
+
+    def purge(self, session: str) -> None:
+        """Leave no bytes of a session whose rows were just deleted.
+
+        About one session in a hundred has stale copies in the unused parts of pages. Only then
+        is the file rebuilt, which keeps writers waiting.
+        """
+        self.scrub()
+        if self._holds(session):
+            self.rows("VACUUM")
+            self.scrub()
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
@@ -59,10 +86,7 @@ class Database:
             if found > self._version:
                 raise StoreError(f"{self.path} has format {found}: upgrade ctxrank to open it.")
             if not found:
-                connection.executescript(
-                    f"PRAGMA journal_mode=WAL; BEGIN IMMEDIATE; {self._schema};"
-                    f"PRAGMA user_version={self._version}; COMMIT"
-                )
+                self._create(connection)
             # Erased sessions must not linger in free pages.
             connection.executescript(
                 f"PRAGMA secure_delete=ON; PRAGMA journal_size_limit=33554432; {self._pragmas}"
@@ -72,6 +96,31 @@ class Database:
             raise
         return connection
 
-    def scrub(self) -> None:
-        """Empty the write-ahead log, which still holds rows that were just erased."""
-        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+    def _create(self, connection: sqlite3.Connection) -> None:
+        # SQLite does not wait for its turn to change the journal mode.
+        for _ in attempts(self._wait):
+            with suppress(sqlite3.OperationalError):
+                connection.execute("PRAGMA journal_mode=WAL")
+                break
+        connection.executescript(
+            f"PRAGMA journal_mode=WAL; BEGIN IMMEDIATE; {self._schema};"
+            f"PRAGMA user_version={self._version}; COMMIT"
+        )
+
+    def _holds(self, text: str) -> bool:
+        # Never closed: closing any descriptor of a file drops the locks that SQLite holds on it.
+        if self._descriptor is None:
+            self._descriptor = os.open(self.path, os.O_RDONLY)
+        needle = text.encode()
+        return any(
+            needle in os.pread(self._descriptor, _SCAN_BYTES + len(needle), offset)
+            for offset in range(0, self.path.stat().st_size, _SCAN_BYTES)
+        )
+
+
+def attempts(seconds: float) -> Iterator[None]:
+    """Yields at once, then every few milliseconds until the time is up."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        yield
+        time.sleep(0.01)

@@ -139,7 +139,7 @@ class SqliteLog:
             db.execute("DELETE FROM forgotten WHERE time < ?", (now - TOMBSTONE_SECONDS,))
             db.execute("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", (tombstone(session), now))
             erased = db.execute("DELETE FROM searches WHERE session = ?", (session,)).rowcount
-        self._db.scrub()
+        self._db.purge(session)
         return erased
 
     def expire(self, before: float) -> int:

@@ -42,7 +42,7 @@ class SqliteState:
 
     def forget(self, session: str) -> None:
         self._db.rows("DELETE FROM searches WHERE session = ?", (session,))
-        self._db.scrub()
+        self._db.purge(session)
 
     def maintain(self, now: float) -> None:
         """Rows arrive in order of time, so the oldest go first, a few at a time."""

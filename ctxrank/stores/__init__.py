@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from ctxrank.engine.client import Engine
     from ctxrank.stores.elastic_log import ElasticLog
 
+STATE_FILE = "state.db"
+LOG_FILE = "log.db"
 LOG_TIMEOUT_SECONDS = 20.0
 
 
@@ -30,11 +32,11 @@ class Stores:
             from ctxrank.stores.redis_state import RedisState
 
             return RedisState(url.get_secret_value(), self._settings.log_prefix)
-        return SqliteState(self._settings.data / "state.db")
+        return SqliteState(self._settings.data / STATE_FILE)
 
     @cached_property
     def log(self) -> Log:
-        return self.shared_log or SqliteLog(self._settings.data / "log.db")
+        return self.shared_log or SqliteLog(self._settings.data / LOG_FILE)
 
     @cached_property
     def shared_log(self) -> "ElasticLog | None":

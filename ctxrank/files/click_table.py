@@ -1,0 +1,169 @@
+"""Click logs in CSV, with one row for each result shown."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ctxrank.errors import InputError
+from ctxrank.files.line import validate_line
+from ctxrank.files.lines import Lines, bad_line
+from ctxrank.files.session_log import Notes, to_search
+from ctxrank.files.spool import Spool
+from ctxrank.files.tables import table_rows
+from ctxrank.files.values import parse_number, parse_time
+from ctxrank.records import Search
+
+COLUMNS = {
+    "session": ["session_id", "sid", "visit_id", "visit"],
+    "time": ["timestamp", "search_time", "query_time", "datetime", "ts", "date"],
+    "query": ["user_query", "query_text", "search_query", "search_term", "keywords", "q"],
+    "doc_id": [
+        *("document_id", "result_id", "object_id", "product_id", "item_id"),
+        *("doc", "document", "docno", "result", "sku", "url"),
+        "id",  # last, as it is as likely to number the rows
+    ],
+    "clicked": ["click", "is_clicked", "is_click", "was_clicked", "clicks"],
+    "position": ["rank", "pos", "ordinal"],
+    "search_id": ["query_id", "qid", "request_id", "serp_id"],
+    "date": ["day"],
+    "click_time": ["clicked_at", "click_timestamp"],
+    "dwell": ["dwell_time", "dwell_seconds", "dwell_s", "dwell_time_s"],
+    "dwell_ms": ["dwell_time_ms"],
+    "converted": ["conversion", "purchased", "purchase"],
+    "grade": ["relevance", "judgment", "judgement"],
+    "engine_rank": [],
+    "score": [],
+    "title": [],
+    "text": ["snippet"],
+    "url": [],
+    "categories": ["category"],
+    "task": [],
+}
+_OPTIONAL = COLUMNS.keys() - {"session", "time", "query", "doc_id"}
+_YES = {"true", "yes", "y", "t", "x", "wahr", "vrai", "verdadero"}
+_NO = {"false", "no", "n", "f", "falsch", "faux", "falso"}
+_UNKNOWN = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
+_ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d+")
+
+# A row's line number, and its search as a line of the session log with one result.
+_Row = tuple[int, dict[str, Any]]
+
+
+def read_click_table(
+    lines: Lines, path: Path, secret: str, notes: Notes, day_first: bool | None
+) -> Iterator[Search]:
+    """The rows of a search may be anywhere in the file, in any order."""
+    rows: Spool[_Row] = Spool(_Row)
+    rows.extend(_rows(lines, path, day_first))
+    searches = 0
+    for _, group in rows.groups():
+        members = [row for _, row in group]
+        try:
+            search = to_search(validate_line(_joined(members)), secret, notes)
+        except ValueError as error:
+            raise bad_line(path, members[0][0], error) from None
+        searches += 1
+        yield search
+    if searches == len(rows) > 2:
+        raise InputError(
+            f"Each row of {path} is a search of its own. Give a row for every result shown, "
+            "clicked or not, and the rows of a search the same time or the same search_id."
+        )
+
+
+def _rows(lines: Lines, path: Path, day_first: bool | None) -> Iterator[tuple[str, float, _Row]]:
+    for number, cells in table_rows(lines, path, COLUMNS, _OPTIONAL):
+        if "clicked" not in cells and "click_time" not in cells:
+            raise InputError(f"{path} has no column clicked, or click_time.")
+        try:
+            line = _line(cells, day_first)
+        except ValueError as error:
+            raise bad_line(path, number, error) from None
+        group = f"{line['session']}\n{line['query']}\n{line['id'] or line['time']}"
+        yield group, line["position"] or 0, (number, line)
+
+
+def _line(cells: dict[str, str], day_first: bool | None) -> dict[str, Any]:
+    for name in ("session", "time", "doc_id"):
+        if not cells[name]:
+            raise ValueError(f"{name} is empty")
+        if _ROUNDED_ID.fullmatch(cells[name]):
+            raise ValueError(f"a spreadsheet has rounded {name} to {cells[name]}. Save it as text")
+    time = parse_time(_dated(cells["time"], cells), day_first)
+    result: dict[str, Any] = {key: cells[key] for key in ("title", "text", "url") if cells.get(key)}
+    for name in ("grade", "score", "engine_rank"):
+        result[name] = _number(cells, name)
+    if paths := cells.get("categories"):
+        result["categories"] = [path.strip() for path in re.split("[|;]", paths) if path.strip()]
+    return {
+        "session": cells["session"],
+        "time": time,
+        "query": cells["query"],
+        "id": cells.get("search_id", ""),
+        "task": cells.get("task") or None,
+        "position": _number(cells, "position"),
+        "results": [result | {"id": cells["doc_id"]}],
+        "clicks": _clicks(cells, time, day_first),
+    }
+
+
+def _dated(time: str, cells: dict[str, str]) -> str:
+    """Spreadsheets often keep the day in a column of its own."""
+    of_day = re.fullmatch(r"\d{1,2}:[\d:.]+ ?([ap]m)?", time, re.IGNORECASE)
+    return f"{cells.get('date', '')} {time}" if of_day else time
+
+
+def _clicks(cells: dict[str, str], time: float, day_first: bool | None) -> list[dict[str, Any]]:
+    stated = _cell(cells, "click_time")
+    converted = _flag(cells, "converted")
+    if not (stated or converted or _flag(cells, "clicked")):
+        return []
+    dwell, milliseconds = _number(cells, "dwell"), _number(cells, "dwell_ms")
+    if dwell is None and milliseconds is not None:
+        dwell = milliseconds / 1000
+    if dwell is not None and dwell < 0:
+        raise ValueError("dwell is negative")
+    if stated:
+        time = parse_time(_dated(stated, cells), day_first)
+    conversion = time if converted else None
+    return [{"id": cells["doc_id"], "time": time, "dwell": dwell, "conversion_time": conversion}]
+
+
+def _cell(cells: dict[str, str], name: str) -> str:
+    text = cells.get(name, "")
+    return "" if text.lower() in _UNKNOWN else text
+
+
+def _number(cells: dict[str, str], name: str) -> float | None:
+    text = _cell(cells, name)
+    try:
+        return parse_number(text) if text else None
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def _flag(cells: dict[str, str], name: str) -> bool:
+    word = cells.get(name, "").lower()
+    return word in _YES or (word not in _NO and (_number(cells, name) or 0) > 0)
+
+
+def _joined(rows: list[_Row]) -> dict[str, Any]:
+    """One line from a search's rows. A result has several rows if it was clicked several times."""
+    results: dict[str, dict[str, Any]] = {}
+    at_position: dict[float, tuple[int, str]] = {}
+    for number, line in rows:
+        (result,) = line["results"]
+        results.setdefault(result["id"], result)
+        if (position := line["position"]) is not None:
+            other, doc = at_position.setdefault(position, (number, result["id"]))
+            if doc != result["id"]:
+                raise ValueError(
+                    f"lines {other} and {number} put different results at position {position:g} "
+                    "of one search. If these are two searches, give them a search_id"
+                )
+    return rows[0][1] | {
+        "time": min(line["time"] for _, line in rows),
+        "results": list(results.values()),
+        "clicks": [click for _, line in rows for click in line["clicks"]],
+    }

@@ -1,0 +1,46 @@
+"""Adding what was read to the log."""
+
+from msgspec import Struct
+
+from ctxrank.context.session import HORIZON_SECONDS
+from ctxrank.files.batches import batches
+from ctxrank.files.completion import History
+from ctxrank.files.reading import LogReader
+from ctxrank.progress import progress
+from ctxrank.stores.contract import Log
+
+# A batch is one transaction, which a live proxy has to wait for.
+_RESULTS_PER_BATCH = 200_000
+
+
+class Imported(Struct):
+    searches: int
+    added: int
+    already_logged: int
+    without_matches: int
+    missing_ids: int
+    notes: dict[str, int]
+
+
+def import_log(reader: LogReader, log: Log) -> Imported:
+    """Nothing is written until everything has been checked and matched."""
+    searches = reader.finish(_history(log))
+    added = 0
+    with progress("Writing the log", len(searches)) as advance:
+        for batch in batches(searches, _RESULTS_PER_BATCH, lambda search: len(search.ids) + 10):
+            added += log.add(batch)
+            advance(len(batch))
+    return Imported(
+        searches=len(searches),
+        added=added,
+        already_logged=len(searches) - added,
+        without_matches=reader.unmatched,
+        missing_ids=reader.missing_ids,
+        notes=dict(+reader.notes),
+    )
+
+
+def _history(log: Log) -> History:
+    """A session may have begun in yesterday's file, but not if the log ends long before it."""
+    end = max((search.time for search in log.latest(1)), default=float("-inf"))
+    return lambda session, start: log.session(session) if start - end <= HORIZON_SECONDS else ()

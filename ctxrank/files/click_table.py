@@ -11,7 +11,7 @@ from ctxrank.files.lines import Lines, bad_line
 from ctxrank.files.session_log import Notes, to_search
 from ctxrank.files.spool import Spool
 from ctxrank.files.tables import table_rows
-from ctxrank.files.values import parse_number, parse_time
+from ctxrank.files.values import parse_number, parse_time, split_paths
 from ctxrank.records import Search
 
 COLUMNS = {
@@ -95,7 +95,7 @@ def _line(cells: dict[str, str], day_first: bool | None) -> dict[str, Any]:
     for name in ("grade", "score", "engine_rank"):
         result[name] = _number(cells, name)
     if paths := cells.get("categories"):
-        result["categories"] = [path.strip() for path in re.split("[|;]", paths) if path.strip()]
+        result["categories"] = split_paths(paths)
     return {
         "session": cells["session"],
         "time": time,

@@ -90,3 +90,8 @@ def _is_day_first(text: str, stated: bool | None) -> bool:
             "import a CSV file with --day-first or --month-first"
         )
     return date[2] == "." if stated is None else stated
+
+
+def split_paths(cell: str) -> list[str]:
+    """The category paths in one cell of a table."""
+    return [path.strip() for path in re.split("[|;]", cell) if path.strip()]

@@ -1,0 +1,1 @@
+"""Topics for documents that have none."""

@@ -5,10 +5,10 @@ hits beyond the window thus keep the engine's scores and stay below it, on every
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ctxrank.context.session import Context
 from ctxrank.engine.clauses import Clause, Part, Searchable, write_signals
@@ -17,7 +17,6 @@ from ctxrank.engine.ltr_uploads import Uploads
 from ctxrank.engine.probe import Query
 from ctxrank.engine.schema import Schema
 from ctxrank.features.catalog import SCORE
-from ctxrank.features.feature import Evidence
 from ctxrank.features.signals import Docs, Nodes, Terms, Values
 from ctxrank.models.model import Model
 from ctxrank.models.ranker import Ranker
@@ -43,7 +42,7 @@ class Rescoring(ABC):
         self.ranker = ranker
         self.schema = schema
         self.score_weight = _score_weight(ranker.model)
-        self._used = _used_features(ranker.model)
+        self.used = _used_features(ranker.model)
 
     def rescorers(self, context: Context, search: Search, window: int) -> list[Query]:
         """None at all if the context cannot change the order. `search` needs only its terms."""
@@ -61,9 +60,9 @@ class Rescoring(ABC):
         if plan.is_empty or not search.scores:
             return list(search.scores)
         rescored = search.window or len(search.ids)
-        added = self._worth(plan, search)
+        added = (self._worth(plan, search) + plan.shift).tolist()
         return [
-            None if final is None or i >= rescored else max(0.0, final - added[i] - plan.shift)
+            None if final is None or i >= rescored else max(0.0, final - added[i])
             for i, final in enumerate(search.scores)
         ]
 
@@ -74,12 +73,12 @@ class Rescoring(ABC):
     def _query(self, plan: Plan) -> Query: ...
 
     @abstractmethod
-    def _worth(self, plan: Plan, search: Search) -> Sequence[float]:
+    def _worth(self, plan: Plan, search: Search) -> NDArray[np.float64]:
         """What the engine added to each result, apart from the shift."""
 
     def _signals(self, context: Context, search: Search) -> list[Searchable]:
-        evidence = Evidence(context, search)
-        signals = (self.ranker.features[i].signal(evidence) for i in self._used)
+        evidence = self.ranker.evidence(context, search)
+        signals = (self.ranker.features[i].signal(evidence) for i in self.used)
         return [signal for signal in signals if not isinstance(signal, Values)]
 
 
@@ -90,7 +89,7 @@ class StockRescoring(Rescoring):
         docs: dict[str, float] = {}
         nodes: dict[str, float] = {}
         terms: dict[str, dict[str, float]] = {}
-        for i, signal in zip(self._used, self._signals(context, search), strict=True):
+        for i, signal in zip(self.used, self._signals(context, search), strict=True):
             if isinstance(signal, Terms):
                 merged = terms.setdefault(signal.field, {})
             else:
@@ -107,9 +106,9 @@ class StockRescoring(Rescoring):
         should = [clause.scored() for part in plan.parts for clause in part.clauses]
         return {"rescore_query": {"bool": {"should": should}}}
 
-    def _worth(self, plan: Plan, search: Search) -> Sequence[float]:
-        columns = [column for part in plan.parts if (column := part.signal.column(search))]
-        return [*map(sum, zip(*columns, strict=True))] or [0.0] * len(search.ids)
+    def _worth(self, plan: Plan, search: Search) -> NDArray[np.float64]:
+        columns = [column for part in plan.parts if len(column := part.signal.column(search))]
+        return np.asarray(np.array(columns).sum(axis=0)) if columns else np.zeros(len(search.ids))
 
 
 class LtrRescoring(Rescoring):
@@ -119,14 +118,14 @@ class LtrRescoring(Rescoring):
         super().__init__(ranker, schema)
         self.stored = LtrModel(ranker.model)
         self._address = {"model": self.stored.name} | ({"store": ltr_store} if ltr_store else {})
-        self._params = [self.stored.params[ranker.model.features[i]] for i in self._used]
+        self._params = [self.stored.params[ranker.model.features[i]] for i in self.used]
 
     def plan(self, context: Context, search: Search) -> Plan:
         parts = write_signals(self._signals(context, search), self.schema, search.terms)
         weights = self.ranker.model.weights
         drop = sum(
             -weights[i] * clause.value
-            for i, part in zip(self._used, parts, strict=True)
+            for i, part in zip(self.used, parts, strict=True)
             if weights[i] < 0
             for clause in part.clauses
         )
@@ -145,12 +144,12 @@ class LtrRescoring(Rescoring):
             "rescore_query_weight": 1 / self.score_weight,
         }
 
-    def _worth(self, plan: Plan, search: Search) -> Sequence[float]:
+    def _worth(self, plan: Plan, search: Search) -> NDArray[np.float64]:
         rows = np.zeros((len(search.ids), len(self.ranker.features)), np.float32)
-        for i, part in zip(self._used, plan.parts, strict=True):
-            if column := part.signal.column(search):
+        for i, part in zip(self.used, plan.parts, strict=True):
+            if len(column := part.signal.column(search)):
                 rows[:, i] = column
-        return list((self.ranker.scores(rows) / self.score_weight).tolist())
+        return self.ranker.scores(rows) / self.score_weight
 
 
 def rescoring(
@@ -165,20 +164,23 @@ def rescoring(
     return ltr if Uploads(shelf, ltr_store).is_verified(ltr.stored.name) else None
 
 
-def obstacle(ranker: Ranker, schema: Schema) -> str | None:
-    """Why the engine cannot run the whole of this model, in words that follow its name."""
+def obstacle(ranker: Ranker, schema: Schema | None) -> str | None:
+    """Why the engine cannot run the whole of this model, in words that follow its name.
+
+    Without a schema, only what is wrong with the model itself.
+    """
     if problem := _obstacle_in_form(ranker.model):
         return f"{problem}. Train one with `ctxrank train --scoring engine` or `--scoring ltr`"
     blank = Search(key="", session="", time=0.0, query="", ids=[], shown=0)
-    evidence = Evidence(Context([], "", 0.0), blank)
+    evidence = ranker.evidence(Context([], "", 0.0), blank)
     for i in _used_features(ranker.model):
         feature = ranker.features[i]
         signal = feature.signal(evidence)
         if not feature.in_engine or isinstance(signal, Values):
             return f"uses {feature.name}, which the engine cannot know. Train again"
-        if isinstance(signal, Terms) and signal.field not in schema.text_fields:
+        if schema and isinstance(signal, Terms) and signal.field not in schema.text_fields:
             return f"matches terms in {signal.field}. Name it with --text-field, or train again"
-        if isinstance(signal, Nodes) and not schema.category_is_keyword:
+        if schema and isinstance(signal, Nodes) and not schema.category_is_keyword:
             return (
                 f"uses topics ({feature.name}), which the engine can match only in a keyword "
                 "field with doc values. Name one with --category-field"

@@ -59,7 +59,8 @@ class Forest:
 
 def _depth(tree: Tree, width: int) -> int:
     size = len(tree.feature)
-    if not size or {*map(len, (tree.threshold, tree.left, tree.right, tree.value))} != {size}:
+    sizes = {len(tree.threshold), len(tree.left), len(tree.right), len(tree.value)}
+    if not size or sizes != {size}:
         raise ValueError("a tree's lists differ in length")
     depths = [0] * size
     for node, feature in enumerate(tree.feature):

@@ -49,7 +49,7 @@ class Model(Struct, kw_only=True):
     alpha: float | None = None  # RankSVM-F: the engine's share in the fusion of ranks
     counts: bytes = b""  # an encoded CountTable
     sessions: bytes = b""  # 32-bit marks of the sessions that it learned from
-    importance: list[float] = []  # per feature: its share of what moves scores within a search
+    importance: list[float] = []  # per feature: its signed share of what moves the scores
     validation: Validation = msgspec.field(default_factory=Validation)
 
 

@@ -1,0 +1,1 @@
+"""From the log to a validated model, and the measurements around it."""

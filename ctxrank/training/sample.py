@@ -1,0 +1,70 @@
+"""The part of the log that training and evaluation read."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from math import inf
+from typing import NamedTuple
+
+from ctxrank.context.keystrokes import without_keystrokes
+from ctxrank.context.terms import split_terms
+from ctxrank.progress import progress
+from ctxrank.records import Search
+from ctxrank.stores.contract import Log
+
+# These bound time and memory on any log. The newest searches are the ones kept.
+MAX_SEARCHES = 100_000
+MAX_CELLS = 5_000_000  # results shown, times query terms
+
+_PERIODS = 1000
+
+
+class Sample(NamedTuple):
+    sessions: list[list[Search]]  # in order of first search
+    logged: int  # searches in the whole log
+
+    @property
+    def searches(self) -> int:
+        return sum(map(len, self.sessions))
+
+
+def read_sample(log: Log, max_searches: int = MAX_SEARCHES) -> Sample:
+    size = log.size()
+    if size.first is None or size.last is None:
+        return Sample([], 0)
+    since, to_read = min(size.first, 0.0), size.searches
+    if size.searches > max_searches:
+        to_read = 0
+        step = 60 * (1 + int(size.last - size.first) // (60 * _PERIODS))
+        for period in reversed(log.timeline(size.first, step)):
+            since, to_read = period.start, to_read + period.searches
+            if to_read >= max_searches:
+                break
+    newest: deque[Search] = deque()
+    cells = 0
+    with progress("Reading the log", to_read) as advance:
+        for count, search in enumerate(log.scan(since), 1):
+            search.snippets = []
+            newest.append(search)
+            cells += _cells(search)
+            while len(newest) > max_searches or cells > MAX_CELLS:
+                cells -= _cells(newest.popleft())
+            if count % 1000 == 0:
+                advance(1000)
+    return Sample(by_session(newest), size.searches)
+
+
+def by_session(searches: Iterable[Search]) -> list[list[Search]]:
+    sessions: dict[str, list[Search]] = {}
+    for search in searches:
+        sessions.setdefault(search.session, []).append(search)
+    return list(sessions.values())
+
+
+def meant(session: Sequence[Search]) -> list[int]:
+    """The indices of the searches that were not just steps in typing another."""
+    kept = set(map(id, without_keystrokes(session, "", inf)))
+    return [i for i, search in enumerate(session) if id(search) in kept]
+
+
+def _cells(search: Search) -> int:
+    return max(len(search.ids), search.shown * (1 + len(split_terms(search.query))))

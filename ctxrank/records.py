@@ -129,6 +129,11 @@ class Search(Struct, kw_only=True, omit_defaults=True, gc=False):
         jumped = set(self.jumped)
         return [doc for doc in self.ids[: self.shown] if doc not in jumped]
 
+    def showing(self, docs: set[str]) -> "Search":
+        """The same search with these as the results that we really showed."""
+        shown = max([i + 1 for i, doc in enumerate(self.ids) if doc in docs], default=0)
+        return replace(self, shown=shown, jumped=[d for d in self.ids[:shown] if d not in docs])
+
     def reordered(self, order: Sequence[int]) -> "Search":
         """The same search with its results at the given indices."""
 
@@ -157,13 +162,9 @@ class Search(Struct, kw_only=True, omit_defaults=True, gc=False):
                 scores=merged.scores or other.scores,
                 categories=merged.categories or other.categories,
             )
-        on_pages = {*self.on_pages(), *other.on_pages()}
-        shown = max((i + 1 for i, doc in enumerate(merged.ids) if doc in on_pages), default=0)
         seen = self.seen | {d: min(t, self.seen.get(d, t)) for d, t in other.seen.items()}
         return replace(
-            merged,
-            shown=shown,
-            jumped=[doc for doc in merged.ids[:shown] if doc not in on_pages],
+            merged.showing({*self.on_pages(), *other.on_pages()}),
             clicks=merge_clicks([*self.clicks, *other.clicks]),
             seen=seen,
         )

@@ -1,6 +1,7 @@
 """Settings, from options, then `CTXRANK_*` variables, then `ctxrank.toml`."""
 
 import base64
+import ipaddress
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -18,6 +19,13 @@ from pydantic_settings import (
 from ctxrank.errors import InputError
 
 CONFIG_FILE = Path("ctxrank.toml")
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
 
 
 def _split_commas(value: object) -> object:
@@ -91,7 +99,7 @@ class Settings(BaseSettings):
     allow: Names = []
     forward_header: Names = []
     lend_credentials: bool = False
-    max_body_bytes: Annotated[int, Field(ge=1024)] = 1 << 20
+    max_body_bytes: Annotated[int, Field(ge=1024)] = 4 << 20
     event_rate: Annotated[int, Field(ge=1)] = 600
 
     @classmethod

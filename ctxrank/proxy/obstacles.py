@@ -1,0 +1,66 @@
+"""Searches whose results cannot be reordered safely, and why."""
+
+from typing import Any
+
+from ctxrank.proxy.paging import MAX_POSITION
+from ctxrank.proxy.search_request import SearchRequest, as_list
+
+_BY_SCORE: tuple[object, ...] = (
+    "_score",
+    "_score:desc",
+    {"_score": "desc"},
+    {"_score": {"order": "desc"}},
+    {"_score": {}},
+)
+# The engine fuses or cuts these by the size asked for, so a wider request has other hits.
+_FUSED_KEYS = ("rank", "retriever", "sub_searches", "search_pipeline")
+_FUSED_QUERIES = ("hybrid", "neural")
+
+
+def obstacle(search: SearchRequest, window: int) -> str | None:
+    """The reason to pass a search through, as it appears in the `X-Ctxrank` header."""
+    body, page = search.body, search.page
+    if page is None:
+        return "invalid_page"
+    if not page:
+        return "size_0"
+    if "scroll" in search.options:
+        return "scroll"
+    if body.get("search_after"):
+        return "search_after"
+    if not _sorted_by_score(search):
+        return "sort"
+    if page.start >= MAX_POSITION:
+        return "deep_page"
+    if any(key in body or key in search.options for key in _FUSED_KEYS):
+        return "hybrid"
+    if any(kind in _FUSED_QUERIES for kind, _ in search.clauses):
+        return "hybrid"
+    if _knn_depends_on_size(search):
+        return "knn_without_k"
+    if not all(_covers(rescorer, window) for rescorer in as_list(body.get("rescore"))):
+        return "rescore"
+    if body.get("profile"):
+        return "profile"
+    if search.setting("terminate_after"):
+        return "terminate_after"
+    if "_none_" in as_list(search.setting("stored_fields")):
+        return "no_ids"
+    return None
+
+
+def _sorted_by_score(search: SearchRequest) -> bool:
+    """A tie-breaker counts as a sort: a client may page by the `sort` values that it brings."""
+    keys = as_list(search.body.get("sort")) + as_list(search.options.get("sort"))
+    return not keys or (len(keys) == 1 and keys[0] in _BY_SCORE)
+
+
+def _knn_depends_on_size(search: SearchRequest) -> bool:
+    """Elasticsearch's forms, which have `field`, take a missing `k` from `size`."""
+    knn = as_list(search.body.get("knn")) + [c for kind, c in search.clauses if kind == "knn"]
+    return any(isinstance(k, dict) and "field" in k and "k" not in k for k in knn)
+
+
+def _covers(rescorer: Any, window: int) -> bool:
+    size = rescorer.get("window_size") if isinstance(rescorer, dict) else None
+    return isinstance(size, int) and size >= window

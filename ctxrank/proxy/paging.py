@@ -1,0 +1,53 @@
+"""Keeping a search's order for its later pages.
+
+The results that a search has been given stay in their positions. After them come the engine's
+other hits, in its order. So every hit has exactly one position, whatever happens between pages.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ctxrank.records import Search
+
+MAX_POSITION = 1000
+# A page that ends beyond this is fetched on its own, not with every hit before it.
+SHALLOW = 300
+
+
+def settled(search: Search) -> list[str]:
+    """The results whose positions are known: all of them, up to any jump to a deep page."""
+    for i, rank in enumerate(search.ranks):
+        if rank > max(search.window, i + 1):
+            return search.ids[:i]
+    return search.ids
+
+
+def positions_to_fetch(page: range, window: int, settled_count: int) -> range:
+    if page.stop > SHALLOW and page.start >= max(window, settled_count, 1):
+        return page
+    return range(max(window, page.stop))
+
+
+def continued(settled_docs: Sequence[str], fetched: Sequence[str]) -> list[str]:
+    """Everything from position 0 on, given the engine's hits from position 0 on."""
+    known = set(settled_docs)
+    return [*settled_docs, *(doc for doc in fetched if doc not in known)]
+
+
+def extended(earlier: Search, found: Search, docs: Sequence[str], start: int) -> Search:
+    """Add those of `docs`, which stand from position `start` on, that are new to the search."""
+    known = set(earlier.ids)
+    places = {doc: i for i, doc in enumerate(found.ids)}
+    new = {rank: doc for rank, doc in enumerate(docs, start + 1) if doc not in known}
+    if not new:
+        return earlier
+    addition = found.reordered([places[doc] for doc in new.values()])
+    return earlier.merged(replace(addition, ranks=list(new)))
+
+
+def with_page(search: Search, page: Sequence[str]) -> Search:
+    """The search as it is stored once this page has been shown."""
+    if len(search.ids) > MAX_POSITION:
+        search = search.reordered(range(MAX_POSITION))
+    return search.showing({*search.on_pages(), *page})

@@ -1,0 +1,126 @@
+"""The engine's reply. What we only pass on stays bytes: it is quick, and no number changes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Raw, Struct, UnsetType
+
+from ctxrank.engine.probe import NAME_PREFIX
+from ctxrank.proxy.filter_path import PathFilter
+from ctxrank.proxy.messages import PassThrough
+from ctxrank.proxy.search_request import encode, split_object
+
+ID_FIELD = "ctxrank.query_id"
+
+# Our additions can cause these errors, so the client's own request deserves a try. Repeating
+# any other, such as a 429, would only add to the engine's trouble.
+OUR_FAULT_STATUSES = (400, 500)
+REJECTED = "additions_rejected"
+SHARD_FAILURE = "shard_failure"
+ENGINE_ERROR = "engine_error"
+
+_OUR_NAME = f'"{NAME_PREFIX}'.encode()
+_STRING = rb'"(?:[^"\\]|\\.)*+"'
+_MATCHED_QUERIES = re.compile(rb',"matched_queries":([\[{](?:%s|[^"\]}])*+[\]}])' % _STRING)
+
+Hit = dict[str, Any]
+
+
+class Facts(Struct, gc=False):
+    """What we read of a hit."""
+
+    id: str = msgspec.field(name="_id")
+    index: str = msgspec.field(name="_index")
+    score: float | None = msgspec.field(name="_score", default=None)
+    matched_queries: list[str] | dict[str, Raw] = []
+    fields: dict[str, Raw] = {}
+
+
+class _Hits(Struct, kw_only=True, forbid_unknown_fields=True):
+    total: Raw | UnsetType = UNSET
+    max_score: Raw | UnsetType = UNSET
+    hits: list[Raw]
+
+
+class _Shards(Struct):
+    failed: int = 0
+
+
+_decode_hits = msgspec.json.Decoder(_Hits).decode
+_decode_facts = msgspec.json.Decoder(Facts).decode
+_decode_shards = msgspec.json.Decoder(_Shards).decode
+decode = msgspec.json.Decoder().decode
+
+
+class Reply:
+    def __init__(self, data: bytes | Raw) -> None:
+        self._top: dict[str, Any] = split_object(data)
+        if "hits" not in self._top:
+            status = decode(self._top.get("status", b"500"))
+            raise PassThrough(REJECTED if status in OUR_FAULT_STATUSES else ENGINE_ERROR)
+        if "_shards" in self._top and _decode_shards(self._top["_shards"]).failed:
+            raise PassThrough(SHARD_FAILURE)
+        self._envelope = _decode_hits(self._top["hits"])
+        self.hits = self._envelope.hits
+        self.facts = [_decode_facts(hit) for hit in self.hits]
+
+    def render(
+        self, page: Sequence[Hit], search_id: str, path_filter: PathFilter | None
+    ) -> dict[str, Any]:
+        """The reply with `page` as its hits, stamped with the search's id."""
+        top = dict(self._top)
+        if "aggregations" in top:
+            top["aggregations"] = _without_our_names(top["aggregations"])
+        envelope = msgspec.structs.asdict(self._envelope) | {"hits": page}
+        top["hits"] = {key: value for key, value in envelope.items() if value is not UNSET}
+        if path_filter:
+            top = path_filter.apply(top) or {}
+        for hit in top.get("hits", {}).get("hits", ()):
+            add_key(hit, "fields", ID_FIELD, [search_id])
+        add_key(top, "ext", "ubi", {"query_id": search_id})
+        return top
+
+
+def clean_hit(raw: Raw, facts: Facts, score: float | None, borrowed_field: str | None) -> Hit:
+    """The hit as the client would have had it, but for its score."""
+    hit: Hit = split_object(raw)
+    hit["_score"] = score
+    if facts.matched_queries:
+        hit["matched_queries"] = _their_names(facts.matched_queries)
+        if not hit["matched_queries"]:
+            del hit["matched_queries"]
+    if "inner_hits" in hit:
+        hit["inner_hits"] = _without_our_names(hit["inner_hits"])
+    if facts.fields:
+        hit["fields"] = {name: v for name, v in facts.fields.items() if name != borrowed_field}
+    return hit
+
+
+def add_key(node: dict[str, Any], parent: str, key: str, value: object) -> None:
+    child = node.get(parent, {})
+    node[parent] = (split_object(child) if isinstance(child, Raw) else child) | {key: value}
+
+
+def encode_reply(top: dict[str, Any], pretty: bool) -> bytes:
+    return msgspec.json.format(encode(top)) + b"\n" if pretty else encode(top)
+
+
+def _their_names(names: list[str] | dict[str, Any]) -> list[str] | dict[str, Any]:
+    if isinstance(names, dict):
+        return {name: score for name, score in names.items() if not name.startswith(NAME_PREFIX)}
+    return [name for name in names if not name.startswith(NAME_PREFIX)]
+
+
+def _without_our_names(raw: Raw) -> Raw:
+    """Our names also turn up in `top_hits` and `inner_hits`, at any depth."""
+
+    def strip(match: re.Match[bytes]) -> bytes:
+        if _OUR_NAME not in match[1]:
+            return match[0]
+        theirs = _their_names(decode(match[1]))
+        return b',"matched_queries":' + encode(theirs) if theirs else b""
+
+    data = bytes(raw)
+    return Raw(_MATCHED_QUERIES.sub(strip, data)) if _OUR_NAME in data else raw

@@ -1,0 +1,57 @@
+"""The request that we send in place of the client's: wider, and with our probe."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Raw
+
+from ctxrank.engine.probe import Probe
+from ctxrank.proxy.guard import wildcards
+from ctxrank.proxy.search_request import SearchRequest, as_list, encode
+from ctxrank.records import split_doc
+
+
+def widened(
+    search: SearchRequest, positions: range, probe: Probe, rescore: bytes
+) -> dict[str, Any]:
+    body = search.parts()
+    body["from"], body["size"] = positions.start, len(positions)
+    if probe.terms:
+        # In the query itself our clauses would be highlighted, and `?q=` would discard them.
+        _add_post_filter(body, probe.query())
+    if field := borrowed_field(search, probe):
+        option = probe.category_option
+        body[option] = [*as_list(search.body.get(option)), field]
+    if rescore[1:-1]:
+        theirs = [bytes(body["rescore"]).strip(b"[] \r\n\t")] if search.body.get("rescore") else []
+        body["rescore"] = Raw(b"[%s]" % b",".join([*theirs, rescore[1:-1]]))
+    return body
+
+
+def narrowed(body: dict[str, Any], docs: Sequence[str], copies: int) -> bytes:
+    """A widened body, for only these documents. `copies` indices may hold each id."""
+    body = {k: v for k, v in body.items() if k not in ("aggs", "aggregations", "suggest")}
+    body["from"], body["size"] = 0, len(docs) * copies
+    _add_post_filter(body, {"ids": {"values": [split_doc(doc)[0] for doc in docs]}})
+    return encode(body)
+
+
+def borrowed_field(search: SearchRequest, probe: Probe) -> str | None:
+    """The category field, unless the client's own request already brings it back."""
+    field = probe.schema.category_field
+    if field is None:
+        return None
+    asked = as_list(search.body.get("fields")) + as_list(search.body.get("docvalue_fields"))
+    asked += as_list(search.body.get("collapse"))
+    asked += as_list(search.options.get("docvalue_fields"))
+    # A pattern among stored fields may match only what is stored, which the category seldom is.
+    asked += [name for name in as_list(search.setting("stored_fields")) if "*" not in str(name)]
+    if not asked:
+        return field
+    names = [str(item.get("field") if isinstance(item, dict) else item) for item in asked]
+    return None if wildcards(",".join(names).split(",")).fullmatch(field) else field
+
+
+def _add_post_filter(body: dict[str, Any], query: dict[str, Any]) -> None:
+    theirs = body.get("post_filter")
+    body["post_filter"] = query if theirs is None else {"bool": {"filter": [theirs, query]}}

@@ -1,0 +1,110 @@
+"""Running the proxy's workers and the admin port on Granian."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from granian import Granian
+from granian.constants import HTTPModes, Interfaces
+from granian.log import LogLevels
+
+from ctxrank.errors import CtxrankError, InputError
+from ctxrank.progress import say
+from ctxrank.proxy import logs
+from ctxrank.proxy.cors import Cors
+from ctxrank.proxy.periodic import every
+from ctxrank.settings import Settings, is_loopback
+
+_MAX_CONNECTIONS = 4096
+
+
+def serve(settings: Settings) -> None:
+    """Serve until SIGTERM or Ctrl-C, then finish the requests in hand and write what is queued."""
+    admin_port = settings.admin_port or settings.port + 1
+    _check(settings, admin_port)
+    say(
+        f"ctxrank: proxy on http://{settings.host}:{settings.port} for {settings.engine.url}, "
+        f"dashboard on http://{settings.admin_host}:{admin_port}"
+    )
+    with tempfile.TemporaryDirectory(prefix="ctxrank-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        admin = multiprocessing.Process(target=_serve_admin, args=(settings, admin_port))
+        admin.start()
+        try:
+            _run(_load_proxy, settings, settings.host, settings.port, settings.workers)
+        finally:
+            admin.terminate()
+            admin.join()
+
+
+def _check(settings: Settings, admin_port: int) -> None:
+    settings.require_index()
+    Cors(settings.cors_origin)
+    if not is_loopback(settings.admin_host) and not settings.admin_token:
+        raise InputError("An admin port off loopback needs a token: set CTXRANK_ADMIN_TOKEN.")
+    if settings.lend_credentials and not settings.engine.authorization:
+        raise InputError("--lend-credentials needs CTXRANK_API_KEY, or a user in --upstream.")
+    if admin_port == settings.port:
+        raise InputError("--admin-port must differ from --port.")
+    # Granian's workers share their port, and would share it with another server unasked.
+    for host, port in ((settings.host, settings.port), (settings.admin_host, admin_port)):
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            socket.create_server((host, port), family=family).close()
+        except OSError as error:
+            raise CtxrankError(f"Cannot listen on {host}:{port}: {error.strerror}") from error
+
+
+def _run(
+    load: Callable[[Settings], Any], settings: Settings, host: str, port: int, workers: int
+) -> None:
+    Granian(
+        "ctxrank",
+        address="127.0.0.1" if host == "localhost" else host,
+        port=port,
+        interface=Interfaces.WSGI,
+        http=HTTPModes.http1,
+        websockets=False,
+        workers=workers,
+        blocking_threads=settings.threads,
+        backpressure=_MAX_CONNECTIONS,
+        respawn_failed_workers=True,
+        workers_kill_timeout=int(settings.timeout) + 10,
+        log_level=LogLevels.error,
+        log_dictconfig=logs.CONFIG,
+    ).serve(target_loader=partial(load, settings), wrap_loader=False)
+
+
+def _serve_admin(settings: Settings, port: int) -> None:
+    _stop_with_parent()
+    _run(_load_admin, settings, settings.admin_host, port, workers=1)
+
+
+def _load_proxy(settings: Settings) -> Any:
+    from ctxrank.proxy.app import create_app
+
+    _stop_with_parent()
+    return create_app(settings)
+
+
+def _load_admin(settings: Settings) -> Any:
+    from ctxrank.proxy.admin import create_admin
+
+    _stop_with_parent()
+    return create_admin(settings)
+
+
+def _stop_with_parent() -> None:
+    """After a kill -9 of the server, orphans would keep its ports from its successor."""
+    parent = os.getppid()
+
+    def check() -> None:
+        if os.getppid() != parent:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    every(0.2, "parent", check)

@@ -1,0 +1,99 @@
+"""The connection to the engine on the search path, where libcurl costs least per request."""
+
+import io
+import os
+import ssl
+import time
+from contextlib import suppress
+from urllib.parse import quote, urlencode
+
+import certifi
+import pycurl
+
+from ctxrank.proxy.messages import Headers, Refusal, Request, Response
+from ctxrank.settings import Endpoint
+
+_CONNECT_SECONDS = 5.0
+_NOT_RELAYED = frozenset(
+    ("connection", "content-length", "date", "keep-alive", "server", "transfer-encoding")
+)
+
+
+class Upstream:
+    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+        self._url = endpoint.url
+        self._timeout = timeout
+        system = ssl.get_default_verify_paths().cafile
+        self._ca = os.fspath(endpoint.ca_cert or system or certifi.where())
+        # A stack, so that the connection used last, which is still warm, is used next.
+        self._idle: list[pycurl.Curl] = []
+
+    def send(
+        self, request: Request, body: bytes | None = None, params: dict[str, str] | None = None
+    ) -> Response:
+        """Forward the request, or with `body` and `params` a rewritten form of it."""
+        body = request.body if body is None else body
+        params = request.params if params is None else params
+        # Rebuilt from the parts that were checked, so the engine cannot read them another way.
+        url = f"{self._url}/" + "/".join([quote(part, safe=",*") for part in request.path])
+        lines = [f"{name}: {value}".encode("latin-1") for name, value in request.headers.items()]
+        lines.append(b"Expect:")
+        curl = self._connection()
+        content, head = io.BytesIO(), io.BytesIO()
+        curl.setopt(pycurl.URL, f"{url}?{urlencode(params)}" if params else url)
+        curl.setopt(pycurl.HTTPHEADER, lines)
+        if body or request.method in ("POST", "PUT"):
+            curl.setopt(pycurl.NOBODY, False)
+            curl.setopt(pycurl.POSTFIELDS, body)
+        else:
+            curl.setopt(pycurl.HTTPGET, True)
+            curl.setopt(pycurl.NOBODY, request.method == "HEAD")
+        curl.setopt(pycurl.CUSTOMREQUEST, request.method)
+        curl.setopt(pycurl.WRITEFUNCTION, content.write)
+        curl.setopt(pycurl.HEADERFUNCTION, head.write)
+        started = time.perf_counter()
+        try:
+            curl.perform()
+            status = curl.getinfo(pycurl.RESPONSE_CODE)
+        except pycurl.error as error:
+            raise _failure(error) from error
+        finally:
+            request.waited += time.perf_counter() - started
+            curl.unsetopt(pycurl.WRITEFUNCTION)
+            self._idle.append(curl)
+        return Response(status, _headers(head.getvalue()), content.getvalue())
+
+    def _connection(self) -> pycurl.Curl:
+        with suppress(IndexError):
+            return self._idle.pop()
+        curl = pycurl.Curl()
+        curl.setopt(pycurl.NOSIGNAL, True)
+        curl.setopt(pycurl.PROXY, "")
+        curl.setopt(pycurl.PATH_AS_IS, True)
+        curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1)
+        curl.setopt(pycurl.CAINFO, self._ca)
+        curl.setopt(pycurl.BUFFERSIZE, 256 * 1024)
+        curl.setopt(pycurl.TIMEOUT_MS, int(self._timeout * 1000))
+        curl.setopt(pycurl.CONNECTTIMEOUT_MS, int(min(self._timeout, _CONNECT_SECONDS) * 1000))
+        return curl
+
+
+def _headers(head: bytes) -> Headers:
+    fields = (line.partition(":") for line in head.decode("latin-1").split("\r\n")[1:])
+    return [
+        (name, value.strip())
+        for name, colon, value in fields
+        if colon and name.lower() not in _NOT_RELAYED and name[:15].lower() != "access-control-"
+    ]
+
+
+def _failure(error: pycurl.error) -> Refusal:
+    """Says what went wrong without the engine's address, which callers need not know."""
+    code = error.args[0]
+    if code == pycurl.E_OPERATION_TIMEDOUT:
+        reason = "The engine did not answer ctxrank in time (setting: timeout)."
+        return Refusal(504, "timeout_exception", reason)
+    reason = f"ctxrank cannot reach the engine (libcurl error {code})."
+    if code == pycurl.E_PEER_FAILED_VERIFICATION:
+        reason = "ctxrank does not trust the engine's certificate (setting: ca_cert)."
+    return Refusal(502, "connect_exception", reason)

@@ -1,5 +1,6 @@
 """`ctxrank import` and `ctxrank export`."""
 
+import gc
 import signal
 import sys
 from enum import StrEnum
@@ -54,6 +55,7 @@ def import_(
     if not files and not ubi_index:
         raise InputError("Name a file to import, or UBI indices with --ubi-index.")
     _clean_up_when_stopped()
+    gc.set_threshold(1_000_000)  # a batch is many small objects, and no cycles
     reader = LogReader(settings, with_documents=with_documents, day_first=day_first)
     for file in files or ():
         reader.read_file(file)

@@ -22,10 +22,6 @@ _ANALYZER_KEYS = ("analyzer", "search_analyzer", "search_quote_analyzer")
 _TITLE_WORDS = ("title", "name", "headline")
 
 
-def carries_text(search: Search) -> bool:
-    return any(snippet.title or snippet.text for snippet in search.snippets)
-
-
 class SnippetMatcher:
     """A snippet depends on its query, so each search gets documents of its own."""
 

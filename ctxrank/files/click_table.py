@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctxrank.errors import InputError
 from ctxrank.files.line import validate_line
@@ -46,15 +46,17 @@ _NO = {"false", "no", "n", "f", "falsch", "faux", "falso"}
 _UNKNOWN = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d+")
 
-# A row's line number, and its search as a line of the session log with one result.
-_Row = tuple[int, dict[str, Any]]
+
+class _Row(NamedTuple):
+    number: int
+    line: dict[str, Any]  # of the session log, with this row's result alone
 
 
 def read_click_table(
     lines: Lines, path: Path, secret: str, notes: Notes, day_first: bool | None
 ) -> Iterator[Search]:
     """The rows of a search may be anywhere in the file, in any order."""
-    rows: Spool[_Row] = Spool(_Row)
+    rows = Spool(_Row)
     rows.extend(_rows(lines, path, day_first))
     searches = 0
     for _, group in rows.groups():
@@ -62,7 +64,7 @@ def read_click_table(
         try:
             search = to_search(validate_line(_joined(members)), secret, notes)
         except ValueError as error:
-            raise bad_line(path, members[0][0], error) from None
+            raise bad_line(path, members[0].number, error) from None
         searches += 1
         yield search
     if searches == len(rows) > 2:
@@ -81,7 +83,7 @@ def _rows(lines: Lines, path: Path, day_first: bool | None) -> Iterator[tuple[st
         except ValueError as error:
             raise bad_line(path, number, error) from None
         group = f"{line['session']}\n{line['query']}\n{line['id'] or line['time']}"
-        yield group, line["position"] or 0, (number, line)
+        yield group, line["position"] or 0, _Row(number, line)
 
 
 def _line(cells: dict[str, str], day_first: bool | None) -> dict[str, Any]:
@@ -162,7 +164,7 @@ def _joined(rows: list[_Row]) -> dict[str, Any]:
                     f"lines {other} and {number} put different results at position {position:g} "
                     "of one search. If these are two searches, give them a search_id"
                 )
-    return rows[0][1] | {
+    return rows[0].line | {
         "time": min(line["time"] for _, line in rows),
         "results": list(results.values()),
         "clicks": [click for _, line in rows for click in line["clicks"]],

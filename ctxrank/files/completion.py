@@ -4,13 +4,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
 from ctxrank.context.session import MAX_SEARCHES, Context
-from ctxrank.context.terms import split_terms
 from ctxrank.engine.client import Engine
 from ctxrank.engine.matching import IndexMatcher, Question
 from ctxrank.engine.schema import fetch_schema
-from ctxrank.engine.scratch import SnippetMatcher, carries_text, snippet_matcher
+from ctxrank.engine.scratch import SnippetMatcher, snippet_matcher
 from ctxrank.files.batches import batches
 from ctxrank.files.spool import Spool
+from ctxrank.files.staging import carries_text, lacks_matches
 from ctxrank.progress import progress
 from ctxrank.records import Search
 from ctxrank.settings import Settings
@@ -21,14 +21,7 @@ _RESULTS_PER_REQUEST = 3000
 History = Callable[[str, float], Sequence[Search]]
 
 
-def lacks_matches(search: Search) -> bool:
-    """A logged search without words can have no terms, and yet be complete."""
-    if search.terms or not search.ids:
-        return False
-    return not search.scores or bool(split_terms(search.query))
-
-
-def lacks_snippet_matches(search: Search) -> bool:
+def _lacks_snippet_matches(search: Search) -> bool:
     return lacks_matches(search) and carries_text(search)
 
 
@@ -43,7 +36,7 @@ def complete_from_index(searches: Spool[Search], settings: Settings, history: Hi
 
 def complete_from_snippets(searches: Spool[Search], settings: Settings, history: History) -> None:
     with snippet_matcher(Engine(settings.engine), settings) as matcher:
-        _complete(searches, matcher, lacks_snippet_matches, history)
+        _complete(searches, matcher, _lacks_snippet_matches, history)
 
 
 def _complete(

@@ -25,7 +25,7 @@ def read_lines(path: Path, advance: Advance = lambda _: None) -> Lines:
     """Every line with its number. `advance` is told of the file's bytes as they are read."""
     number = done = 0
     try:
-        with path.open("rb", buffering=1 << 20) as raw, _as_text(raw) as text:
+        with path.open("rb") as raw, _as_text(raw) as text:
             while line := text.readline(MAX_LINE_LENGTH + 1):
                 number += 1
                 if len(line) > MAX_LINE_LENGTH:

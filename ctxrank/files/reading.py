@@ -9,18 +9,14 @@ from ctxrank.engine.client import Engine
 from ctxrank.errors import InputError
 from ctxrank.files import ubi
 from ctxrank.files.click_table import read_click_table
-from ctxrank.files.completion import (
-    History,
-    complete_from_index,
-    complete_from_snippets,
-    lacks_matches,
-    lacks_snippet_matches,
-)
+from ctxrank.files.completion import History, complete_from_index, complete_from_snippets
 from ctxrank.files.entries import is_json, json_texts, peek
-from ctxrank.files.line import decode_line, parse_json
+from ctxrank.files.line import parse_json
 from ctxrank.files.lines import Lines, bad_line, read_lines
-from ctxrank.files.session_log import Notes, to_search
-from ctxrank.files.spool import Spool
+from ctxrank.files.parsing import parse_log
+from ctxrank.files.session_log import Notes
+from ctxrank.files.spool import Packed, Spool
+from ctxrank.files.staging import Staged, stage
 from ctxrank.progress import progress, say
 from ctxrank.records import Search
 from ctxrank.settings import Settings
@@ -60,7 +56,8 @@ class LogReader:
                 self._read_json(json_texts(lines, path), path)
             elif first:
                 secret = self._settings.secret
-                self._keep(read_click_table(lines, path, secret, self.notes, self._day_first))
+                searches = read_click_table(lines, path, secret, self.notes, self._day_first)
+                self._keep(map(stage, searches))
 
     def read_ubi_indices(self, indices: Sequence[str]) -> None:
         with progress(f"Reading {', '.join(indices)}"):
@@ -89,15 +86,7 @@ class LogReader:
         if is_ubi:
             self._ubi.extend(self._ubi_entries(chain([first], texts), path))
         else:
-            self._keep(self._logged_searches(chain([first], texts), path))
-
-    def _logged_searches(self, texts: Lines, path: Path) -> Iterator[Search]:
-        secret = self._settings.secret
-        for number, text in texts:
-            try:
-                yield to_search(decode_line(text), secret, self.notes)
-            except ValueError as error:
-                raise bad_line(path, number, error) from None
+            self._keep(parse_log(chain([first], texts), path, self._settings.secret, self.notes))
 
     def _ubi_entries(self, texts: Lines, path: Path) -> Iterator[tuple[str, float, ubi.Entry]]:
         for number, text in texts:
@@ -109,22 +98,24 @@ class LogReader:
     def _join_ubi(self) -> None:
         before = len(self._searches)
         with progress("Joining queries and events"):
-            self._keep(ubi.joined_searches(self._ubi, self._settings.secret, self.notes))
+            self._keep(
+                map(stage, ubi.joined_searches(self._ubi, self._settings.secret, self.notes))
+            )
         if len(self._searches) == before:
             raise InputError(
                 f"The UBI data gives no search: {'; '.join(self._note_lines())}. "
                 "Import the queries and the events together, in one command."
             )
 
-    def _keep(self, searches: Iterable[Search]) -> None:
-        def counted() -> Iterator[tuple[str, float, Search]]:
-            for search in searches:
-                if lacks_matches(search):
+    def _keep(self, searches: Iterable[Staged]) -> None:
+        def counted() -> Iterator[Packed]:
+            for record, lacks_matches, carries_text in searches:
+                if lacks_matches:
                     self.unmatched += 1
-                    self._matchable += not self._with_documents or lacks_snippet_matches(search)
-                yield search.session, search.time, search
+                    self._matchable += carries_text or not self._with_documents
+                yield record
 
-        self._searches.extend(counted())
+        self._searches.extend_packed(counted())
 
     def _note_lines(self) -> list[str]:
         return [f"{count:,} {words}" for words, count in self.notes.items() if count]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import repeat
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -28,6 +29,7 @@ from ctxrank.records import (
 Notes = Counter[str]
 
 _COLUMNS = ("ranks", "scores", "categories", "grades", "snippets")
+_columns_of = attrgetter(*_COLUMNS)
 _SNIPPET_KEYS = frozenset(Snippet.__struct_fields__)
 _NOTHING_STORED: Stored = {"format": FORMAT}
 
@@ -55,15 +57,21 @@ def to_search(line: Line, secret: str, notes: Notes) -> Search:
         jumped=stored.get("jumped", []),
         terms=stored.get("terms", []),
         matches=stored.get("matches", {}),
-        seen={doc: parse_time(seen) for doc, seen in stored.get("seen", {}).items()},
         model=line.get("model"),
         arm=Arm(**stored["arm"]) if "arm" in stored else None,
         task=str(task) if isinstance(task, str | int) else None,
         **columns,
     )
+    if "seen" in stored:
+        search.seen = {doc: parse_time(seen) for doc, seen in stored["seen"].items()}
+    if search.model and stored is _NOTHING_STORED:
+        # A search with a model and no ranks would pass for one that the engine rescored.
+        search.ranks = list(search.engine_ranks)
     _check_lengths(search)
     if clicks := line.get("clicks"):
-        search.clicks = merge_clicks([_click(click, search) for click in clicks])
+        search.clicks = [_click(click, search) for click in clicks]
+        if len(clicks) > 1:
+            search.clicks = merge_clicks(search.clicks)
     if len(set(search.ids)) < len(search.ids):
         notes["searches list a result twice; its first place counts"] += 1
         return _without_repeats(search)
@@ -78,7 +86,7 @@ def _columns(results: list[Result], stored: Stored) -> dict[str, Any]:
     unshown: Any = stored.get("unshown", {})
     if "engine_rank" in keys:
         ranks = [r.get("engine_rank", place) for place, r in enumerate(results, start=1)]
-        if "ranks" in unshown or ranks != list(range(1, len(ranks) + 1)):
+        if "ranks" in unshown or ranks != [*range(1, len(ranks) + 1)]:
             columns["ranks"] = ranks
     if "score" in keys:
         columns["scores"] = [r.get("score") for r in results]
@@ -100,8 +108,7 @@ def _check_lengths(search: Search) -> None:
     size = len(search.ids)
     if size > MAX_RESULTS:
         raise ValueError(f"more than {MAX_RESULTS:,} results")
-    columns = search.ranks, search.scores, search.categories, search.grades, search.snippets
-    if not {*map(len, columns), *map(len, search.matches.values())} <= {0, size}:
+    if not {*map(len, _columns_of(search)), *map(len, search.matches.values())} <= {0, size}:
         raise ValueError(
             "the stored data does not fit the results. If you edited them, remove the key ctxrank"
         )
@@ -153,7 +160,7 @@ def _line(search: Search) -> dict[str, Any]:
 def _results(search: Search) -> list[dict[str, Any]]:
     results = [_named(doc) for doc in search.ids[: search.shown]]
     for key, column in (
-        ("engine_rank", search.engine_ranks),
+        ("engine_rank", search.ranks if search.model else search.engine_ranks),
         ("score", search.scores),
         ("categories", search.categories),
     ):

@@ -4,7 +4,7 @@ import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import groupby, starmap
 from operator import itemgetter
 from typing import Generic, TypeVar
 
@@ -13,13 +13,19 @@ import msgspec
 from ctxrank.errors import StoreError
 
 T = TypeVar("T")
+Packed = tuple[str, float, bytes]
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def pack(group: str, place: float, record: object) -> Packed:
+    return group, place, _encode(record)
 
 
 class Spool(Generic[T]):
     """Each record has a group and a place in it. The file has no name and goes with the object."""
 
     def __init__(self, kind: type[T]) -> None:
-        self._encode = msgspec.msgpack.Encoder().encode
         self._decode = msgspec.msgpack.Decoder(kind).decode
         self._size = 0
         self._db = sqlite3.connect("", check_same_thread=False)
@@ -33,7 +39,9 @@ class Spool(Generic[T]):
         return self._size
 
     def extend(self, records: Iterable[tuple[str, float, T]]) -> None:
-        rows = ((group, place, self._encode(record)) for group, place, record in records)
+        self.extend_packed(starmap(pack, records))
+
+    def extend_packed(self, rows: Iterable[Packed]) -> None:
         with _disk_faults():
             self._size += self._db.executemany(
                 "INSERT INTO records VALUES (?, ?, ?)", rows
@@ -42,7 +50,7 @@ class Spool(Generic[T]):
     def replace(self, number: int, record: T) -> None:
         with _disk_faults():
             update = "UPDATE records SET data = ? WHERE rowid = ?"
-            self._db.execute(update, (self._encode(record), number))
+            self._db.execute(update, (_encode(record), number))
 
     def __iter__(self) -> Iterator[T]:
         """In order of arrival."""

@@ -144,12 +144,12 @@ def _with_pages_joined(queries: Iterable[Entry]) -> list[Entry]:
 def _shared_out(queries: list[Entry], events: list[Entry]) -> list[list[Entry]]:
     """An event belongs to the last query before it that had its result, else to the first."""
     shares: list[list[Entry]] = [[] for _ in queries]
-    holders: dict[str | None, list[int]] = {}
+    holders: dict[str, list[int]] = {}
     for place, query in enumerate(queries):
-        for doc in query.docs or [None]:
+        for doc in query.docs or [""]:
             holders.setdefault(doc, []).append(place)
     for event in events:
-        if event.docs and (places := holders.get(event.docs[0]) or holders.get(None)):
+        if event.docs and (places := holders.get(event.docs[0]) or holders.get("")):
             before = bisect_right(places, event.time or 0.0, key=lambda p: queries[p].time or 0.0)
             shares[places[max(before - 1, 0)]].append(event)
     return shares

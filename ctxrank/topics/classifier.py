@@ -78,7 +78,7 @@ class TopicClassifier:
 
     def answers(self, margins: Scores) -> list[str | None]:
         sure = softmax(margins * self.sharpness, axis=1) @ self._under > SURE
-        sure &= margins.any(axis=1)[:, None]
+        sure &= np.any(margins, axis=1, keepdims=True)
         return [
             max((self._nodes[i] for i in np.flatnonzero(row)), key=len, default=None)
             for row in sure

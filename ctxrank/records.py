@@ -64,7 +64,7 @@ class Click(Struct, array_like=True, frozen=True, gc=False):
         return Click(self.doc, self.time, dwell, self.dwell_time, converted)
 
     def merged(self, other: "Click") -> "Click":
-        longest = other if (other.dwell or -1.0) > (self.dwell or -1.0) else self
+        longest = max(self, other, key=lambda click: -1.0 if click.dwell is None else click.dwell)
         conversions = [t for t in (self.conversion_time, other.conversion_time) if t is not None]
         return Click(
             self.doc,

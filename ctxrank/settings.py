@@ -129,7 +129,7 @@ class Settings(BaseSettings):
         parts = urlsplit(url.get_secret_value())
         authorization = None
         if api_key:
-            authorization = SecretStr(f"ApiKey {api_key.get_secret_value()}")
+            authorization = SecretStr(f"ApiKey {api_key.get_secret_value().strip()}")
         elif parts.username:
             pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
             authorization = SecretStr(f"Basic {base64.b64encode(pair.encode()).decode()}")

@@ -44,11 +44,12 @@ def check_engine(settings: Settings) -> Generator[Finding, None, Schema | None]:
 def _version(engine: Engine) -> str:
     """Credentials that may only search are not allowed to ask, which is no fault."""
     root = engine.request("GET", "/", allow=[403, 405])
-    if not isinstance(root, dict):
-        raise EngineError(f"What answers at {engine.url} is not Elasticsearch or OpenSearch.")
+    root = root if isinstance(root, dict) else {}
     if isinstance(version := root.get("version"), dict):
         name = "OpenSearch" if version.get("distribution") == "opensearch" else "Elasticsearch"
         return f"{name} {version.get('number')}"
+    if "error" not in root:
+        raise EngineError(f"What answers at {engine.url} is not Elasticsearch or OpenSearch.")
     params = {"filter_path": "nodes.*.version"}
     nodes = engine.request("GET", "/_nodes/_local", params=params, allow=[403]).get("nodes", {})
     return next((f"Version {node['version']}" for node in nodes.values()), "An engine")

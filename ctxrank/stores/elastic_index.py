@@ -187,7 +187,7 @@ class Index:
         pauses = iter(PAUSES)
         while True:
             try:
-                return dict(self._engine.request(method, path, body, params=params))
+                reply = self._engine.request(method, path, body, params=params)
             except EngineRefusal as refusal:
                 reason = f"the engine answered {refusal.status}: {error_reason(refusal.body)}"
                 if refusal.status == passing:
@@ -199,6 +199,10 @@ class Index:
                 self._pause(pauses, reason)
             except EngineError as error:
                 raise self._failure(str(error)) from error
+            else:
+                if not isinstance(reply, dict):
+                    raise self._failure(f"{self._engine.url} is not an engine. Check --log-url.")
+                return reply
 
     def _pause(self, pauses: Iterator[float], reason: str) -> None:
         seconds = next(pauses, None)

@@ -14,7 +14,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from ctxrank.context.session import HORIZON_SECONDS, MAX_SEARCHES
-from ctxrank.errors import StoreError
+from ctxrank.errors import InputError, StoreError
 from ctxrank.records import Search, digest
 from ctxrank.stores.encoding import LOG_FORMAT, decode, encode
 
@@ -45,14 +45,7 @@ return false
 
 class RedisState:
     def __init__(self, url: str, prefix: str) -> None:
-        # A search waits on this store, so it waits briefly and only once.
-        self._redis: Any = redis.Redis.from_url(
-            url,
-            socket_timeout=TIMEOUT_SECONDS,
-            socket_connect_timeout=TIMEOUT_SECONDS,
-            retry=Retry(NoBackoff(), 0),
-            max_connections=2048,
-        )
+        self._redis = _client(url)
         self._swap = self._redis.register_script(_SWAP)
         self._prefix = f"{prefix}:{LOG_FORMAT}"
         self._resting_until = 0.0
@@ -108,6 +101,23 @@ class RedisState:
             if isinstance(error, redis.TimeoutError):
                 self._resting_until = time.monotonic() + REST_SECONDS
             raise StoreError(f"Cannot use Redis: {error}") from error
+
+
+def _client(url: str) -> Any:
+    try:
+        # A search waits on this store, so it waits briefly and only once.
+        client = redis.Redis.from_url(
+            url,
+            socket_timeout=TIMEOUT_SECONDS,
+            socket_connect_timeout=TIMEOUT_SECONDS,
+            retry=Retry(NoBackoff(), 0),
+            max_connections=2048,
+            protocol=2,
+        )
+        client.connection_pool.make_connection()  # checks the options, without connecting
+    except (TypeError, ValueError, redis.RedisError) as error:
+        raise InputError(f"Bad setting. redis_url has a wrong option: {error}") from error
+    return client
 
 
 def _field(search: Search) -> str:

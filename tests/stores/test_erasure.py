@@ -1,0 +1,67 @@
+import json
+
+from msgspec.structs import replace
+
+from ctxrank.records import hash_session
+from ctxrank.stores import Stores
+from ctxrank.stores.migration import Migration
+from tests.stores.samples import ctxrank, folder_bytes, search
+from tests.support.services import free_port
+
+ANN = hash_session("ann")
+PRIVATE = search(query="embarrassing rash", ids=["rash-cream"], clicked=["rash-cream"], shown=1)
+OTHER = search(1, "bob")
+
+
+def serve(stores):
+    for served in (PRIVATE, OTHER):
+        stores.state.add(served)
+        stores.log.record([served])
+
+
+def traces(settings):
+    data = folder_bytes(settings.data)
+    return [text for text in (ANN[2:], "rash", PRIVATE.key, PRIVATE.id) if text.encode() in data]
+
+
+def test_no_trace_stays_in_the_folder_while_workers_have_it_open(embedded):
+    stores = Stores(embedded)
+    serve(stores)
+    assert len(traces(embedded)) == 4
+    result = ctxrank(embedded, "forget", "ann")
+    assert (result.returncode, result.stdout) == (
+        0,
+        "Erased the session and its 1 logged search.\n",
+    )
+    assert traces(embedded) == []
+    assert list(stores.log.scan()) == stores.state.recent(OTHER.session) == [OTHER]
+
+
+def test_an_exported_hash_erases_shared_stores_and_the_embedded_ones_left_behind(
+    shared, one_engine_url, redis_url
+):
+    settings = shared(one_engine_url, redis_url=redis_url)
+    stores = Stores(settings)
+    serve(stores.embedded)
+    Migration(settings).run(lambda _: None)
+    serve(stores)
+    assert json.loads(ctxrank(settings, "forget", ANN, "--json").stdout) == {"searches": 1}
+    assert traces(settings) == stores.state.recent(ANN) == []
+    assert list(stores.log.scan()) == [OTHER]
+
+
+def test_a_raw_id_needs_the_proxys_secret(embedded):
+    log = Stores(embedded).log
+    log.add([replace(PRIVATE, session=hash_session("ann", "pepper"))])
+    assert "CTXRANK_SESSION_SECRET" in ctxrank(embedded, "forget", "ann").stdout
+    assert log.size().searches == 1
+    ctxrank(embedded, "forget", "ann", CTXRANK_SESSION_SECRET="pepper")
+    assert log.size().searches == 0
+
+
+def test_a_store_that_is_down_is_reported_and_the_others_are_cleared(embedded):
+    serve(Stores(embedded))
+    result = ctxrank(embedded, "forget", "ann", "--redis-url", f"redis://127.0.0.1:{free_port()}")
+    assert result.returncode == 1
+    assert "not fully erased" in result.stderr and "Redis" in result.stderr
+    assert traces(embedded) == []

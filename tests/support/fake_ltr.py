@@ -26,6 +26,10 @@ class Refusal(Exception):
         self.reply = {"error": {"root_cause": [cause], **cause}, "status": status}, status
 
 
+def float32(value):
+    return float(np.float32(value))
+
+
 def illegal(reason, status=400):
     return Refusal(status, "illegal_argument_exception", reason)
 
@@ -38,15 +42,15 @@ def compile_model(model, names):
     if model["type"] == "model/linear":
         if any(f not in names or isinstance(w, str) for f, w in definition.items()):
             raise illegal("Error while parsing model")
-        return lambda values: sum(np.float32(w) * values.get(f, 0) for f, w in definition.items())
+        return lambda values: sum(w * values.get(f, 0) for f, w in definition.items())
     if model["type"] != "model/xgboost+json" or not definition:
         raise illegal("Error while parsing model")
     for tree in definition:
-        check_tree(tree, names)
-    return lambda values: sum(np.float32(leaf(tree, values)) for tree in definition)
+        prepare_tree(tree, names)
+    return lambda values: sum(leaf(tree, values) for tree in definition)
 
 
-def check_tree(node, names):
+def prepare_tree(node, names):
     if isinstance(node, dict) and set(node) == {"nodeid", "leaf"}:
         return
     if (
@@ -56,13 +60,14 @@ def check_tree(node, names):
         or [child["nodeid"] for child in node["children"]] != [node["yes"], node["no"]]
     ):
         raise illegal("Error while parsing model")
+    node["split_condition"] = float32(node["split_condition"])
     for child in node["children"]:
-        check_tree(child, names)
+        prepare_tree(child, names)
 
 
 def leaf(node, values):
     while "leaf" not in node:
-        yes = values.get(node["split"], math.nan) < np.float32(node["split_condition"])
+        yes = values.get(node["split"], math.nan) < node["split_condition"]
         node = node["children"][0 if yes else 1]
     return node["leaf"]
 
@@ -71,6 +76,8 @@ class Plugin:
     def __init__(self, engine_url):
         self.engine_url = engine_url
         self.stores = {}
+        self.http = requests.Session()
+        self.http.trust_env = False
 
     def manage(self, method, parts, body):
         if not parts and method == "GET":
@@ -134,8 +141,8 @@ class Plugin:
             raise Refusal(400, "query_shard_exception", f"Unknown model [{sltr['model']}]")
         table = {}
         for hit in self._feature_values(model["features"], sltr["params"], index):
-            values = {name: np.float32(v) for name, v in hit.get("matched_queries", {}).items()}
-            table.setdefault((float(model["score"](values)), hit["_index"]), []).append(hit["_id"])
+            values = {name: float32(v) for name, v in hit.get("matched_queries", {}).items()}
+            table.setdefault((float32(model["score"](values)), hit["_index"]), []).append(hit["_id"])
         should = [
             {
                 "constant_score": {
@@ -169,7 +176,7 @@ class Plugin:
         return self._ask(f"{index}/_search?include_named_queries_score=true", body)["hits"]["hits"]
 
     def _ask(self, path, body):
-        reply = requests.post(f"{self.engine_url}/{path}", json=body, timeout=60)
+        reply = self.http.post(f"{self.engine_url}/{path}", json=body, timeout=60)
         if not reply.ok:
             raise Refusal(400, "query_shard_exception", reply.text[:500])
         return reply.json()
@@ -186,7 +193,7 @@ def _relay(plugin):
             return plugin.manage(request.method, parts[1:], json.loads(data or "null"))
         if parts[-1] == "_search" and b'"sltr"' in data:
             data = json.dumps(plugin.without_sltr(json.loads(data), parts[0]))
-        reply = requests.request(
+        reply = plugin.http.request(
             request.method,
             f"{plugin.engine_url}/{path}?{request.query_string.decode()}",
             data=data,

@@ -68,7 +68,7 @@ class Log(Protocol):
         """One session's searches, oldest first."""
 
     def find(self, search_id: str) -> list[Search]:
-        """Searches with this public id or key, newest first."""
+        """Searches with this public id (or, lacking one, this key), newest first."""
 
     def latest(self, limit: int, before: float = float("inf")) -> list[Search]:
         """Newest first."""

@@ -4,7 +4,6 @@ A session is one hash, with a field per search. A public id is a sorted set of p
 fields. Both are capped, and expire when they can no longer be context.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,7 +18,6 @@ from ctxrank.records import Search, digest
 from ctxrank.stores.encoding import LOG_FORMAT, decode, encode
 
 TIMEOUT_SECONDS = 0.5
-REST_SECONDS = 2.0
 _MERGE_ATTEMPTS = 100
 
 # Writes the record if the field holds what the caller expects; else returns what it holds.
@@ -48,13 +46,12 @@ class RedisState:
         self._redis = _client(url)
         self._swap = self._redis.register_script(_SWAP)
         self._prefix = f"{prefix}:{LOG_FORMAT}"
-        self._resting_until = 0.0
 
     def add(self, search: Search) -> None:
         """One round trip for a new search, and one more to merge into a stored one."""
         keys = (self._session_key(search.session), self._id_key(search.id))
         expected, record = b"", encode(search)
-        with self._connected():
+        with _connected():
             for _ in range(_MERGE_ATTEMPTS):
                 expected = self._swap(keys, (_field(search), expected, record, search.time))
                 if expected is None:
@@ -63,19 +60,19 @@ class RedisState:
         raise StoreError("Cannot update a search in Redis: too many others are updating it.")
 
     def recent(self, session: str) -> list[Search]:
-        with self._connected():
+        with _connected():
             records = self._redis.hvals(self._session_key(session))
         return sorted(map(decode, records), key=lambda search: (search.time, search.key))
 
     def find(self, search_id: str) -> list[Search]:
-        with self._connected(), self._redis.pipeline(transaction=False) as batch:
+        with _connected(), self._redis.pipeline(transaction=False) as batch:
             for pointer in self._redis.zrevrange(self._id_key(search_id), 0, -1):
                 batch.hget(*pointer.split(b" ", 1))
             return [decode(record) for record in batch.execute() if record]
 
     def forget(self, session: str) -> None:
         key = self._session_key(session)
-        with self._connected(), self._redis.pipeline() as batch:
+        with _connected(), self._redis.pipeline() as batch:
             for search in self.recent(session):
                 batch.zrem(self._id_key(search.id), f"{key} {_field(search)}")
             batch.delete(key).execute()
@@ -90,17 +87,13 @@ class RedisState:
     def _id_key(self, search_id: str) -> str:
         return f"{self._prefix}:id:{digest(search_id)}"
 
-    @contextmanager
-    def _connected(self) -> Iterator[None]:
-        # A server that hangs would otherwise cost every search the whole timeout.
-        if time.monotonic() < self._resting_until:
-            raise StoreError("Cannot use Redis: it timed out a moment ago.")
-        try:
-            yield
-        except redis.RedisError as error:
-            if isinstance(error, redis.TimeoutError):
-                self._resting_until = time.monotonic() + REST_SECONDS
-            raise StoreError(f"Cannot use Redis: {error}") from error
+
+@contextmanager
+def _connected() -> Iterator[None]:
+    try:
+        yield
+    except redis.RedisError as error:
+        raise StoreError(f"Cannot use Redis: {error}") from error
 
 
 def _client(url: str) -> Any:

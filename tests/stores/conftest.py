@@ -1,18 +1,16 @@
-import uuid
-
 import pytest
-import requests
 
 from ctxrank.settings import load_settings
 from ctxrank.stores import Stores
 from tests.stores.relay import faulty_relay
+from tests.stores.samples import delete_store_indices, new_prefix
 from tests.support.engines import chosen_engines
 
 
 @pytest.fixture
 def shared(tmp_path):
     """Makes settings for one set of shared stores. Each `machine` has its own data folder."""
-    prefix = f"test-{uuid.uuid4().hex[:12]}"
+    prefix = new_prefix()
     engines = set()
 
     def make(url, machine="one", **options):
@@ -21,10 +19,8 @@ def shared(tmp_path):
         return load_settings(data=tmp_path / machine, log_prefix=prefix, **options)
 
     yield make
-    roles = ("searches", "tallies", "forgotten", "shelf")
-    names = ",".join(f"{prefix}-{role}-1" for role in roles)
     for url in engines:
-        requests.delete(f"{url}/{names}?ignore_unavailable=true", timeout=60)
+        delete_store_indices(url, prefix)
 
 
 @pytest.fixture
@@ -47,7 +43,7 @@ def stores(settings):
 def state_settings(request, embedded):
     if request.param == "embedded":
         return embedded
-    prefix = f"test-{uuid.uuid4().hex[:12]}"
+    prefix = new_prefix()
     url = request.getfixturevalue("redis_url")
     return load_settings(data=embedded.data, redis_url=url, log_prefix=prefix)
 

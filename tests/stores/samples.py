@@ -2,6 +2,9 @@
 
 import subprocess
 import sys
+import uuid
+
+import requests
 
 from ctxrank.models.model import Model
 from ctxrank.records import Click, Search, digest, hash_session
@@ -25,6 +28,15 @@ def search(n=0, session="ann", clicked=(), **fields):
 def model(name, **fields):
     defaults = {"kind": "ranksvm", "fields": ["title"], "features": ["rank"], "weights": [1.0]}
     return Model(name=name, **defaults | fields)
+
+
+def new_prefix():
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+def delete_store_indices(url, prefix):
+    names = ",".join(f"{prefix}-{r}-1" for r in ("searches", "tallies", "forgotten", "shelf"))
+    requests.delete(f"{url}/{names}?ignore_unavailable=true", timeout=60)
 
 
 def options(settings):

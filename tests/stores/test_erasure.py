@@ -1,11 +1,14 @@
 import json
+import struct
 
 from msgspec.structs import replace
 
+from ctxrank.features.counts import marks
 from ctxrank.records import hash_session
 from ctxrank.stores import Stores
+from ctxrank.stores.erasure import forget_session
 from ctxrank.stores.migration import Migration
-from tests.stores.samples import ctxrank, folder_bytes, search
+from tests.stores.samples import ctxrank, folder_bytes, model, search
 from tests.support.services import free_port
 
 ANN = hash_session("ann")
@@ -65,3 +68,11 @@ def test_a_store_that_is_down_is_reported_and_the_others_are_cleared(embedded):
     assert result.returncode == 1
     assert "not fully erased" in result.stderr and "Redis" in result.stderr
     assert traces(embedded) == []
+
+
+def test_models_no_longer_list_the_session(settings, stores):
+    ann, bob = (struct.pack("<I", mark) for mark in marks([ANN, OTHER.session]))
+    stores.models.save(model("m", sessions=ann + bob))
+    stores.shelf.put("models/damaged", b"{")
+    forget_session(settings, ANN)
+    assert stores.models.load("m") == model("m", sessions=bob)

@@ -69,14 +69,11 @@ def test_a_full_server_refuses_writes_but_can_forget(url):
     assert state.recent(ANN) == []
 
 
-def test_a_server_that_hangs_is_not_waited_for_again(monkeypatch):
-    monkeypatch.setattr("ctxrank.stores.redis_state.REST_SECONDS", 600)
+def test_a_server_that_hangs_times_out():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         state = RedisState(f"redis://127.0.0.1:{silent.getsockname()[1]}", "p")
         with pytest.raises(StoreError, match="Timeout"):
             state.recent(ANN)
-        with pytest.raises(StoreError, match="a moment ago"):
-            state.add(search())
 
 
 def test_a_password_is_used_and_never_quoted():

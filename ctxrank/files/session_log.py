@@ -88,7 +88,7 @@ def _columns(results: list[Result], stored: Stored) -> dict[str, Any]:
         ranks = [r.get("engine_rank", place) for place, r in enumerate(results, start=1)]
         if "ranks" in unshown or ranks != [*range(1, len(ranks) + 1)]:
             columns["ranks"] = ranks
-    if "score" in keys:
+    if "score" in keys or "scores" in unshown:
         columns["scores"] = [r.get("score") for r in results]
     if "categories" in keys:
         columns["categories"] = [_paths(r.get("categories", ())) for r in results]

@@ -1,0 +1,88 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from ctxrank.errors import InputError
+from ctxrank.files.ubi_export import ubi_lines
+from ctxrank.records import Click, hash_session
+from ctxrank.settings import load_settings
+from ctxrank.stores import Stores
+
+
+def query(time=100, hits="abc", **more):
+    known = {"query_id": "q", "user_query": "jaguar", "client_id": "client"}
+    return known | {"timestamp": time, "query_response_hit_ids": [*hits]} | more
+
+
+def event(action, doc, time, ordinal=None, **more):
+    attributes = {"object": {"object_id": doc}, "position": {"ordinal": ordinal}}
+    known = {"action_name": action, "query_id": "q", "timestamp": time}
+    return known | {"event_attributes": attributes} | more
+
+
+def test_events_join_their_query_in_any_order_and_give_it_a_session(read):
+    events = [event("purchase", "b", 130), event("click", "b", 110, session_id="s")]
+    (search,) = read([*events, event("impression", "c", 101), query()])
+    assert (search.id, search.session, search.ids) == ("q", hash_session("s"), ["a", "b", "c"])
+    assert (search.clicks, search.seen) == ([Click("b", 110, conversion_time=130)], {"c": 101})
+
+
+def test_bulk_files_and_index_dumps_read_like_plain_documents(read):
+    documents = [query(hits=[7]), event("click", 7, 110)]
+    bulk = [line for document in documents for line in ({"index": {"_id": 1}}, document)]
+    assert read(bulk) == read([{"_source": d} for d in documents]) == read(documents)
+
+
+def test_what_cannot_be_joined_is_counted(read, capsys):
+    strays = [event("click", "z", 110), event("click", "a", 110, query_id="other")]
+    nobody = query(query_id="r", client_id=None)
+    (search,) = read([query(), *strays, nobody, {"action_name": "page_exit"}])
+    assert search.clicks == []
+    said = capsys.readouterr().err
+    assert all(part in said for part in ("2 events name no", "1 queries have no", "1 events are"))
+
+
+def test_a_repeated_id_is_a_next_page_or_else_another_search(read):
+    queries = [query(100, "ab"), query(110, "cd"), query(120, "bd")]
+    pages, facet = read([*queries, event("click", "d", 115), event("click", "b", 125)])
+    assert (pages.ids, [c.doc for c in pages.clicks]) == (["a", "b", "c", "d"], ["d"])
+    assert (facet.ids, [c.doc for c in facet.clicks]) == (["b", "d"], ["b"])
+
+
+def test_impressions_stand_in_for_hits_that_were_not_logged(read):
+    shown = [event("impression", "x", 101, 2), event("impression", "y", 102, 1)]
+    assert read([query(hits=""), *shown])[0].ids == ["y", "x"]
+
+
+def test_bad_documents_and_events_alone_are_refused(read):
+    with pytest.raises(InputError, match="line 2: timestamp"):
+        read([query(), event("click", "a", "soon")])
+    with pytest.raises(InputError, match="queries and the events together"):
+        read([event("click", "a", 110)])
+
+
+def test_an_export_has_impressions_and_reads_back_as_the_same_search(read, line):
+    (search,) = read([line(clicks=[{"id": "b", "dwell": 3}])])
+    exported = [json.loads(text) for text in ubi_lines([search])]
+    events = [
+        (e["action_name"], e["event_attributes"]["position"]["ordinal"]) for e in exported[1:]
+    ]
+    assert events == [("impression", 1), ("impression", 2), ("impression", 3), ("click", 2)]
+    assert read(exported) == [search]
+
+
+def test_an_export_keeps_indices_and_every_kind_of_event(read):
+    (search,) = read((Path(__file__).parent / "format1.jsonl").read_bytes())
+    (back,) = read(b"".join(ubi_lines([search])))
+    assert (back.ids, back.clicks, back.seen) == (search.ids[:2], search.clicks, search.seen)
+
+
+def test_queries_and_events_come_from_indices(engine_url, make_index, ctxrank, tmp_path):
+    queries = make_index(engine_url, {n: query(query_id=f"q{n}") for n in range(600)})
+    events = make_index(engine_url, {1: event("click", "b", 110, query_id="q599")})
+    options = ("import", "--upstream", engine_url, "--ubi-index", queries, "--ubi-index")
+    assert ctxrank(*options, "no-such-index").returncode == 2
+    assert ctxrank(*options, events).returncode == 0
+    size = Stores(load_settings(data=tmp_path / "data")).log.size()
+    assert (size.searches, size.clicks) == (600, 1)

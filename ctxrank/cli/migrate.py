@@ -32,4 +32,7 @@ def migrate(settings: "Settings", as_json: Json = False) -> None:
         print_text(f"Copied {name}.")
     for name in result.kept:
         print_text(f"Kept the shared {name}, which differs from this machine's.")
-    print_text(f"The originals are still in {settings.data}.")
+    print_text(
+        f"The originals are still in {settings.data}. Once nothing uses its log.db, delete it:"
+        " retention applies only to the log in use."
+    )

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 
 from ctxrank.doctor.finding import Finding
 from ctxrank.engine.client import Engine, EngineRefusal, error_reason, index_path
+from ctxrank.engine.ltr_store import LtrStore
 from ctxrank.engine.probe import Probe
 from ctxrank.engine.schema import Schema, fetch_schema
 from ctxrank.errors import CtxrankError, EngineError
@@ -28,7 +29,7 @@ def check_engine(settings: Settings) -> Generator[Finding, None, Schema | None]:
     yield Finding("engine", "ok", f"{version} at {engine.url}")
     yield from _connection(settings)
     if settings.scoring == "ltr":
-        yield _ltr_plugin(engine)
+        yield _ltr_plugin(engine, settings.ltr_store)
     try:
         indices = settings.require_index()
         schema = fetch_schema(engine, indices, settings.text_field, settings.category_field)
@@ -77,12 +78,11 @@ def _connection(settings: Settings) -> Iterator[Finding]:
         yield Finding("tls", "warning", "Credentials travel unencrypted.", "Use an https:// URL.")
 
 
-def _ltr_plugin(engine: Engine) -> Finding:
+def _ltr_plugin(engine: Engine, store: str | None) -> Finding:
     try:
-        engine.request("GET", "/_ltr")
-    except EngineError as error:
-        advice = "Install the Learning to Rank plugin, or use --scoring engine, which needs none."
-        return Finding("ltr", "failed", str(error), advice)
+        LtrStore(engine, store).exists()
+    except CtxrankError as error:
+        return Finding("ltr", "failed", str(error), "Only --scoring ltr needs the plugin.")
     return Finding("ltr", "ok", "The plugin answers.")
 
 

@@ -1,6 +1,9 @@
 """Whether the active model can be served as the settings say."""
 
 from ctxrank.doctor.finding import Finding
+from ctxrank.engine.client import Engine
+from ctxrank.engine.ltr_model import LtrModel
+from ctxrank.engine.ltr_store import LtrStore
 from ctxrank.engine.rescore import obstacle, rescoring
 from ctxrank.engine.schema import Schema
 from ctxrank.errors import CtxrankError
@@ -33,6 +36,14 @@ def _misfit(ranker: Ranker, schema: Schema, settings: Settings, stores: Stores) 
     detail = f"The engine cannot run {name}, so the proxy scores it."
     if problem := obstacle(ranker, schema):
         return Finding("model", "failed", detail, f"It {problem}.")
-    if not rescoring(ranker, schema, stores.shelf, settings.ltr_store):
+    uploaded = rescoring(ranker, schema, stores.shelf, settings.ltr_store)
+    if not uploaded or (settings.scoring == "ltr" and not _in_ltr_store(ranker, settings)):
         return Finding("model", "failed", detail, "Run `ctxrank upload`.")
     return None
+
+
+def _in_ltr_store(ranker: Ranker, settings: Settings) -> bool:
+    """It may have been deleted since the upload, or this may be another cluster."""
+    engine, stored = Engine(settings.engine), LtrModel(ranker.model)
+    path = LtrStore(engine, settings.ltr_store).upload(stored).path
+    return bool(engine.request("GET", path, allow=[400, 404]).get("found"))

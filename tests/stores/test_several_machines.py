@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from itertools import cycle
 
 import pytest
-import requests
 
 from ctxrank.records import hash_session
 from ctxrank.settings import load_settings
@@ -16,7 +15,6 @@ from tests.stores.samples import (
     ctxrank,
     delete_store_indices,
     folder_bytes,
-    new_prefix,
     options,
     search,
 )
@@ -55,7 +53,9 @@ class Site:
 
 @pytest.fixture(scope="module")
 def running(one_engine_url, make_index, tmp_path_factory):
-    index, prefix = make_index(one_engine_url, DOCUMENTS), new_prefix()
+    # The proxies are given a pattern that the log's indices match too.
+    prefix = make_index(one_engine_url, DOCUMENTS)
+    index = f"{prefix}*"
     with faulty_relay(one_engine_url) as relay, ExitStack() as stack:
         site = Site(relay)
         stack.callback(delete_store_indices, one_engine_url, prefix)
@@ -162,9 +162,10 @@ def test_a_third_machine_forgets_a_session_for_both(site):
 def test_no_wildcard_reaches_the_log_through_a_proxy(site):
     proxy = site.proxies[0]
     proxy.logged(query_id(proxy.search("jaguar", new_session())))
-    for target in (f"{site.settings.log_prefix}-searches", "*", "test-*"):
-        reply = requests.get(f"{proxy.url}/{target}/_search?expand_wildcards=all", timeout=60)
-        assert reply.status_code == 403
+    prefix = site.settings.log_prefix
+    assert proxy.post({}).json()["hits"]["total"]["value"] == len(DOCUMENTS)
+    for path in (f"/{prefix}-searches/_search", f"/{prefix}*/_search?expand_wildcards=all"):
+        assert proxy.post({}, path=path).status_code == 403
 
 
 def test_both_serve_a_model_that_a_third_process_trains(site):

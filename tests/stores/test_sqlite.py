@@ -5,6 +5,7 @@ import re
 import sqlite3
 import stat
 import threading
+from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -100,21 +101,22 @@ def test_state_drops_what_is_too_old_or_too_much(stores, monkeypatch):
     assert stores.state.recent(ANN) == [search(598), search(599)]
 
 
-def test_forgotten_sessions_leave_no_bytes_in_pages_that_were_rearranged(embedded, stores):
+def test_a_forgotten_session_leaves_no_stale_copy_in_a_rearranged_page(embedded, stores):
     draw = random.Random(0)
-    searches = [
-        search(n, session := f"s{draw.randrange(400)}", query=f"<{session}>" * draw.randint(1, 60))
-        for n in range(2000)
-    ]
-    stores.log.add(searches)
-    for n in range(300):
-        stores.log.forget(hash_session(f"s{n}"), T0)
-    data = folder_bytes(embedded.data).decode("latin-1")
-    kept = list(stores.log.scan())
-    assert set(re.findall(r"h:[0-9a-f]{32}", data)) & {s.session for s in searches} == {
-        s.session for s in kept
-    }
-    assert min(map(int, re.findall(r"<s(\d+)>", data))) == 300
+    for clicked in ("", "abcd"):  # the clicks make rows outgrow their pages
+        sizes = (draw.randint(1, 300) for _ in range(1500))
+        stores.log.add(
+            [search(n, f"s{n}", clicked, query="x" * size) for n, size in enumerate(sizes)]
+        )
+    stores.log.forget(ANN, T0)  # empties the write-ahead log
+    copies = Counter(re.findall(rb"h:[0-9a-f]{32}", folder_bytes(embedded.data)))
+    stale = [session for session, count in copies.items() if count > min(copies.values())]
+    assert stale
+    for session in stale[:10]:
+        stores.log.forget(session.decode(), T0)
+    remains = folder_bytes(embedded.data)
+    assert [session for session in stale[:10] if session in remains] == []
+    assert stores.log.size().searches == 1500 - len(stale[:10])
 
 
 def test_forget_says_so_if_a_reader_keeps_the_erased_rows_alive(embedded, stores, monkeypatch):

@@ -19,7 +19,7 @@ app.add_typer(_commands, name="experiment")
 
 
 @_commands.command()
-@with_settings()
+@with_settings("scoring")
 def start(
     settings: "Settings",
     kind: Annotated[str, typer.Argument(metavar="shadow|split|interleave", show_default=False)],
@@ -76,7 +76,7 @@ def report(
 
 
 @_commands.command()
-@with_settings()
+@with_settings("scoring")
 def stop(settings: "Settings", as_json: Json = False) -> None:
     """Stop the experiment, serve the active model again, and give the verdict."""
     from ctxrank.experiments.lifecycle import stop_experiment
@@ -86,7 +86,7 @@ def stop(settings: "Settings", as_json: Json = False) -> None:
 
     stores = Stores(settings)
     experiment = stop_experiment(stores.shelf, time.time())
-    say(f"Stopped. Everyone now gets {arm_name(stores.models.active('proxy'))}.")
+    say(f"Stopped. Everyone now gets {arm_name(stores.models.active(settings.scoring))}.")
     _print_report(stores, experiment, as_json)
 
 

@@ -51,7 +51,7 @@ def _print_context(story: "Story") -> None:
 def _rows(story: "Story", hit: "LoggedHit") -> list[tuple[object, ...]]:
     label = f"[{_ids([hit.id])}] {story.titles.get(hit.id, '')[:_TITLE_WIDTH]}"
     shown = f"{hit.shown or '-'}{' clicked' if hit.clicked else ''}"
-    parts = [("", "", "", f"{part.effect:+.2f} {part.words}") for part in hit.contributions]
+    parts = [("", "", "", f"{effect:+.2f} {words}") for words, effect in hit.effects()]
     return [(hit.after, hit.before, shown, label), *parts]
 
 

@@ -8,6 +8,7 @@ from ctxrank.errors import InputError, StoreError
 from ctxrank.experiments.plan import running_experiment
 from ctxrank.models.influence import influences
 from ctxrank.models.ranker import Ranker
+from ctxrank.progress import console
 from ctxrank.settings import Settings
 from ctxrank.stores import Stores
 from ctxrank.stores.models import ModelInfo
@@ -21,7 +22,7 @@ def add_pages(pages: Blueprint, settings: Settings, stores: Stores) -> None:
 
     @pages.get("/principles")
     def principles() -> str:
-        found = findings.get(None, lambda: measure_principles(stores, PRINCIPLES_SAMPLE))
+        found = findings.get(None, lambda: _measure_quietly(stores))
         deltas = [delta for finding in found.principles for delta in (finding.own, finding.overall)]
         ends = [abs(end) for d in deltas if d.adjusted for end in (d.adjusted.low, d.adjusted.high)]
         return render_template("principles.html", findings=found, reach=max(ends, default=0))
@@ -64,3 +65,12 @@ def add_pages(pages: Blueprint, settings: Settings, stores: Stores) -> None:
             raise InputError("That model is no longer the active one, so it was not rolled back.")
         stores.models.rollback(settings.scoring)
         return redirect(url_for(".models"), 303)
+
+
+def _measure_quietly(stores: Stores) -> Findings:
+    """Progress bars would break up the server's log."""
+    was_quiet, console.quiet = console.quiet, True
+    try:
+        return measure_principles(stores, PRINCIPLES_SAMPLE)
+    finally:
+        console.quiet = was_quiet

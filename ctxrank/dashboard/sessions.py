@@ -66,7 +66,8 @@ def add_pages(pages: Blueprint, settings: Settings, stores: Stores) -> None:
     @pages.get("/sessions/<session_id>/<key>")
     def search(session_id: str, key: str) -> str:
         story = tell(settings, stores, session_id, key)
-        return render_template("search.html", story=story, key=key)
+        reach = max((abs(size) for hit in story.hits for _, size in hit.effects()), default=0)
+        return render_template("search.html", story=story, key=key, reach=reach)
 
     @pages.get("/api/sessions/<session_id>/<key>")
     def search_json(session_id: str, key: str) -> Response:

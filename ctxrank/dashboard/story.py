@@ -21,6 +21,13 @@ class LoggedHit(Hit, kw_only=True):
     clicked: bool
     team: str | None  # in an interleaving, the arm that picked it
 
+    def effects(self) -> list[tuple[str, float]]:
+        """For reading: features that come down to the same words are summed. Largest first."""
+        sums: dict[str, float] = {}
+        for part in self.contributions:
+            sums[part.words] = sums.get(part.words, 0.0) + part.effect
+        return sorted(sums.items(), key=lambda pair: -abs(pair[1]))
+
 
 class Story(Explanation, kw_only=True):
     id: str

@@ -39,12 +39,18 @@ class Figures(NamedTuple):
         return self.reranked + self.reasons.total()
 
     @property
+    def imported(self) -> int:
+        """Not `logged - served`: a live search can be logged and counted in adjacent periods."""
+        return 0 if self.served else self.logged
+
+    @property
     def share_reranked(self) -> float | None:
         return self.reranked / self.served if self.served else None
 
 
 class Traffic(NamedTuple):
     total: Figures
+    imported: int
     charts: dict[str, Chart]
     step: int
 
@@ -66,7 +72,7 @@ def measure_traffic(log: Log, since: float, until: float) -> Traffic:
     counted = [tallies.get(start, {}) for start in starts]
     each = [_figures([period], counts) for period, counts in zip(logged, counted, strict=True)]
     total = _figures(logged, sum(map(Counter, counted), Counter[str]()))
-    return Traffic(total, _charts(starts, each), step)
+    return Traffic(total, sum(f.imported for f in each), _charts(starts, each), step)
 
 
 def _figures(periods: Iterable[Period], tallies: Mapping[str, int]) -> Figures:
@@ -102,7 +108,7 @@ def _charts(starts: range, each: list[Figures]) -> dict[str, Chart]:
     searches = {
         "Reranked": [f.reranked for f in each],
         "Unchanged": [f.reasons.total() for f in each],
-        "Imported": [max(f.logged - f.served, 0) for f in each],
+        "Imported": [f.imported for f in each],
     }
     if not any(searches["Imported"]):
         del searches["Imported"]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ctxrank.errors import InputError
 from ctxrank.experiments.plan import CURRENT, KINDS, Experiment, running_experiment
+from ctxrank.models.model import Scoring
 from ctxrank.models.ranker import Ranker
 from ctxrank.stores import Stores
 from ctxrank.stores.contract import Shelf
@@ -28,11 +29,9 @@ def start_experiment(
     against: str | None = None,
     share: float | None = None,
     name: str | None = None,
-    scoring: str = "proxy",
+    scoring: Scoring = "proxy",
 ) -> Experiment:
     """By default, the newest model against what is served now (or the engine, if that is it)."""
-    if scoring != "proxy":
-        raise InputError(f"Experiments need proxy scoring, but scoring is set to {scoring}.")
     known = next((known for known in KINDS if known == kind.lower()), None)
     if known is None:
         raise InputError(f"There is no kind of experiment {kind!r}. Use {', '.join(KINDS)}.")
@@ -42,8 +41,8 @@ def start_experiment(
         raise InputError("The share must lie between 0 and 1, such as 0.1 for 10% of sessions.")
     if running := running_experiment(stores.shelf):
         raise InputError(f"Experiment {running.name} is still running. Stop it first.")
-    b = _servable(stores, model or _newest_model(stores))
-    active = stores.models.active("proxy")
+    b = _servable(stores, model or _newest_model(stores, scoring))
+    active = stores.models.active(scoring)
     a = _servable(stores, against or (active if active and active != b else ENGINE))
     name = _free_name(stores.shelf, name, f"{known}-{datetime.fromtimestamp(now, UTC):%Y%m%d}")
     experiment = Experiment(name=name, kind=known, a=a, b=b, share=share or 0.5, started=now)
@@ -80,9 +79,9 @@ def find_experiment(shelf: Shelf, name: str | None) -> Experiment:
     raise InputError(f"There is no experiment {name!r}. `ctxrank experiment list` names them.")
 
 
-def _newest_model(stores: Stores) -> str:
+def _newest_model(stores: Stores, scoring: Scoring) -> str:
     saved = filter(None, map(stores.models.info, stores.models.names()))
-    newest = max(saved, key=lambda info: (info.scoring == "proxy", info.created), default=None)
+    newest = max(saved, key=lambda info: (info.scoring == scoring, info.created), default=None)
     if newest is None:
         raise InputError("There is no model to try. Run `ctxrank train` first.")
     return newest.name

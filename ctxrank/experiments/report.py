@@ -120,5 +120,5 @@ def _notes(experiment: Experiment, settled: Sessions, in_progress: int) -> list[
             f" {IDLE_SECONDS // 60} minutes after it began, or when the experiment stops."
         )
     elif not len(settled) and experiment.stopped is None:
-        notes.append("No search has joined yet. Searches need a session, and proxy scoring.")
+        notes.append("No search has joined yet. Only searches with a session do.")
     return notes

@@ -44,7 +44,6 @@ def test_past_experiments_stay_listed_and_never_share_a_name(stores):
         ("shadow", {"share": 0.1}, "Only a split"),
         ("split", {"model": "absent"}, "no model 'absent'"),
         ("split", {"name": "../x"}, "letters, digits"),
-        ("split", {"scoring": "ltr"}, "need proxy scoring"),
     ],
 )
 def test_a_wrong_start_names_its_cause_and_starts_nothing(stores, kind, options, message):

@@ -55,6 +55,7 @@ def _url_like(example: str, *schemes: str) -> AfterValidator:
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 Url = Annotated[SecretStr, _url_like("http://localhost:9200", "http", "https")]
 RedisUrl = Annotated[SecretStr, _url_like("redis://localhost:6379/0", "redis", "rediss", "unix")]
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
@@ -79,7 +80,7 @@ class Settings(BaseSettings):
     scoring: Literal["proxy", "engine", "ltr"] = "proxy"
     ltr_store: str | None = None
 
-    data: Path = user_data_path("ctxrank")
+    data: Folder = user_data_path("ctxrank")
     redis_url: RedisUrl | None = None
     log_url: Url | None = None
     log_api_key: SecretStr | None = None
@@ -115,6 +116,10 @@ class Settings(BaseSettings):
     @property
     def log_engine(self) -> Endpoint | None:
         return self._endpoint(self.log_url, self.log_api_key) if self.log_url else None
+
+    @property
+    def dashboard_port(self) -> int:
+        return self.admin_port or self.port + 1
 
     @property
     def secret(self) -> str:
@@ -169,5 +174,4 @@ def load_settings(**options: Any) -> Settings:
         raise InputError("Bad setting. " + "; ".join(problems)) from None
     if settings.ca_cert and not settings.ca_cert.is_file():
         raise InputError(f"Bad setting. ca_cert: there is no file {settings.ca_cert}")
-    settings.data = settings.data.expanduser().absolute()
     return settings

@@ -48,9 +48,9 @@ _COMMON = (
 Command = Callable[..., None]
 
 
-def with_settings(*extra: str) -> Callable[[Command], Command]:
+def with_settings(*extra: str, common: bool = True) -> Callable[[Command], Command]:
     """Give a command the common options and `extra`, loaded into its first parameter."""
-    names = (*_COMMON, *extra)
+    names = (*_COMMON, *extra) if common else extra
 
     def decorate(command: Command) -> Command:
         @wraps(command)

@@ -20,8 +20,8 @@ _FUSED_QUERIES = ("hybrid", "neural")
 def obstacle(search: SearchRequest, window: int) -> str | None:
     """The reason to pass a search through, as it appears in the `X-Ctxrank` header."""
     body, page = search.body, search.page
-    if page is None:
-        return "invalid_page"
+    if page is None or not isinstance(body.get("post_filter", {}), dict):
+        return "invalid_request"
     if not page:
         return "size_0"
     if "scroll" in search.options:

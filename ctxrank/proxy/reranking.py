@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from msgspec import Raw
+from msgspec import DecodeError, Raw
 
 from ctxrank.errors import StoreError
 from ctxrank.proxy.filter_path import PathFilter
@@ -120,6 +120,8 @@ def _verdict(search: Search, lineup: Lineup) -> str:
 def _reason(error: Exception) -> str:
     if isinstance(error, PassThrough):
         return error.reason
+    if isinstance(error, DecodeError):
+        return "format"
     if isinstance(error, StoreError):
         return "state_unavailable"
     warn("internal_error", error, bug=True)

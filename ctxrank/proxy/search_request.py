@@ -1,5 +1,6 @@
 """One search as the client sent it, whether alone or within `_msearch`."""
 
+import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -97,7 +98,15 @@ class SearchRequest:
         return parts
 
     def original(self) -> bytes:
-        return encode(self.parts()) if "ubi" in _child(self.body, "ext") else self._data
+        """The body to send when we change nothing."""
+        ext = _child(self.body, "ext")
+        if "ubi" not in ext:
+            return self._data
+        try:
+            return encode(self.parts())
+        except msgspec.DecodeError:  # half an emoji, which only the standard library will carry
+            rest = {key: value for key, value in ext.items() if key != "ubi"}
+            return json.dumps(self.body | {"ext": rest}).encode()
 
 
 def as_list(value: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """`_search` and `_msearch`: carrying searches to the engine and their answers back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -55,10 +56,17 @@ class Searches:
     def multi(self, request: Request, items: Sequence[tuple[bytes, SearchRequest]]) -> Response:
         """`items` pairs each search with its header line."""
         originals = [(header, search.original()) for header, search in items]
-        if not _is_json(request):
-            response = self._upstream.send(request, _ndjson(originals))
-            return replace(response, verdicts=(unchanged("format"),) * len(items))
-        plans = [self._reranking.plan(search) for _, search in items]
+        if _is_json(request):
+            # A document may hold what is not quite JSON, such as half an emoji.
+            with suppress(msgspec.DecodeError):
+                plans = [self._reranking.plan(search) for _, search in items]
+                return self._reranked_batch(request, originals, plans)
+        response = self._upstream.send(request, _ndjson(originals))
+        return replace(response, verdicts=(unchanged("format"),) * len(items))
+
+    def _reranked_batch(
+        self, request: Request, originals: list[tuple[bytes, bytes]], plans: list[Job | str]
+    ) -> Response:
         lines = [
             (header, plan.body() if isinstance(plan, Job) else body)
             for (header, body), plan in zip(originals, plans, strict=True)
@@ -69,7 +77,7 @@ class Searches:
             plans = [REJECTED if isinstance(plan, Job) else plan for plan in plans]
             response = self._send(request, originals)
         if response.status != 200:
-            return replace(response, verdicts=(unchanged(ENGINE_ERROR),) * len(items))
+            return replace(response, verdicts=(unchanged(ENGINE_ERROR),) * len(plans))
         top: dict[str, Any] = split_object(response.body)
         path_filter = parse_filter_path(request.params.get("filter_path"))
         item_filter = path_filter and path_filter.child("responses")

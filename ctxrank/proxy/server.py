@@ -1,5 +1,6 @@
 """Running the proxy's workers and the admin port on Granian."""
 
+import logging.config
 import multiprocessing
 import os
 import signal
@@ -14,7 +15,6 @@ from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
 from ctxrank.errors import CtxrankError, InputError
-from ctxrank.progress import say
 from ctxrank.proxy import logs
 from ctxrank.proxy.cors import Cors
 from ctxrank.proxy.periodic import every
@@ -22,33 +22,35 @@ from ctxrank.settings import Settings, is_loopback
 
 _MAX_CONNECTIONS = 4096
 
+Factory = Callable[[Settings], Any]
+
 
 def serve(settings: Settings) -> None:
     """Serve until SIGTERM or Ctrl-C, then finish the requests in hand and write what is queued."""
-    admin_port = settings.admin_port or settings.port + 1
-    _check(settings, admin_port)
-    say(
-        f"ctxrank: proxy on http://{settings.host}:{settings.port} for {settings.engine.url}, "
-        f"dashboard on http://{settings.admin_host}:{admin_port}"
-    )
-    with tempfile.TemporaryDirectory(prefix="ctxrank-metrics-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        admin = multiprocessing.Process(target=_serve_admin, args=(settings, admin_port))
-        admin.start()
-        try:
-            _run(_load_proxy, settings, settings.host, settings.port, settings.workers)
-        finally:
-            admin.terminate()
-            admin.join()
-
-
-def _check(settings: Settings, admin_port: int) -> None:
     settings.require_index()
     Cors(settings.cors_origin)
     if not is_loopback(settings.admin_host) and not settings.admin_token:
         raise InputError("An admin port off loopback needs a token: set CTXRANK_ADMIN_TOKEN.")
     if settings.lend_credentials and not settings.engine.authorization:
         raise InputError("--lend-credentials needs CTXRANK_API_KEY, or a user in --upstream.")
+    check_ports(settings)
+    logging.config.dictConfig(logs.CONFIG)
+    logs.inform(
+        "start",
+        f"Proxy on http://{settings.host}:{settings.port} for {settings.engine.url}; "
+        f"dashboard on http://{settings.admin_host}:{settings.dashboard_port}",
+    )
+    _serve_both(settings, _proxy)
+
+
+def serve_as_child(settings: Settings, factory: Factory) -> None:
+    """Serve the application that `factory` makes, for as long as the parent process lives."""
+    _stop_with_parent()
+    _serve_both(settings, factory)
+
+
+def check_ports(settings: Settings) -> None:
+    admin_port = settings.dashboard_port
     if admin_port == settings.port:
         raise InputError("--admin-port must differ from --port.")
     # Granian's workers share their port, and would share it with another server unasked.
@@ -60,9 +62,19 @@ def _check(settings: Settings, admin_port: int) -> None:
             raise CtxrankError(f"Cannot listen on {host}:{port}: {error.strerror}") from error
 
 
-def _run(
-    load: Callable[[Settings], Any], settings: Settings, host: str, port: int, workers: int
-) -> None:
+def _serve_both(settings: Settings, factory: Factory) -> None:
+    with tempfile.TemporaryDirectory(prefix="ctxrank-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        admin = multiprocessing.Process(target=_serve_admin, args=(settings,))
+        admin.start()
+        try:
+            _run(factory, settings, settings.host, settings.port, settings.workers)
+        finally:
+            admin.terminate()
+            admin.join()
+
+
+def _run(factory: Factory, settings: Settings, host: str, port: int, workers: int) -> None:
     Granian(
         "ctxrank",
         address="127.0.0.1" if host == "localhost" else host,
@@ -77,25 +89,29 @@ def _run(
         workers_kill_timeout=int(settings.timeout) + 10,
         log_level=LogLevels.error,
         log_dictconfig=logs.CONFIG,
-    ).serve(target_loader=partial(load, settings), wrap_loader=False)
+    ).serve(target_loader=partial(_load, factory, settings), wrap_loader=False)
 
 
-def _serve_admin(settings: Settings, port: int) -> None:
+def _serve_admin(settings: Settings) -> None:
     _stop_with_parent()
-    _run(_load_admin, settings, settings.admin_host, port, workers=1)
+    _run(_admin, settings, settings.admin_host, settings.dashboard_port, workers=1)
 
 
-def _load_proxy(settings: Settings) -> Any:
+def _load(factory: Factory, settings: Settings) -> Any:
+    _stop_with_parent()
+    return factory(settings)
+
+
+# Imported in the workers, once prometheus_client can see where they share their metrics.
+def _proxy(settings: Settings) -> Any:
     from ctxrank.proxy.app import create_app
 
-    _stop_with_parent()
     return create_app(settings)
 
 
-def _load_admin(settings: Settings) -> Any:
+def _admin(settings: Settings) -> Any:
     from ctxrank.proxy.admin import create_admin
 
-    _stop_with_parent()
     return create_admin(settings)
 
 

@@ -119,7 +119,7 @@ def running_proxy(engine_url, index, data_dir, *options, env=None):
     """`env` adds CTXRANK_* variables. `proxy.stores` follows those, but not `options`."""
     env = env or {}
     port = free_port(2)
-    given = {name.removeprefix("CTXRANK_").lower(): value for name, value in env.items()}
+    given = {name[8:].lower(): value for name, value in env.items() if name[:8] == "CTXRANK_"}
     stores = Stores(load_settings(**given, data=data_dir))
     command = [sys.executable, "-m", "ctxrank", "serve", "--upstream", engine_url]
     command += ["--index", index, "--data", data_dir, "--port", port, *options]

@@ -1,6 +1,7 @@
 """Servers and programs other than the engine: Valkey, Node.js and Chromium."""
 
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -16,12 +17,14 @@ from ctxrank.demo.processes import server
 
 
 def free_port(count=1):
-    """The first of `count` consecutive free loopback ports."""
+    """The first of `count` consecutive free loopback ports.
+
+    Below the ephemeral range, where an outgoing connection could take one at any moment.
+    """
     while True:
-        with socket.create_server(("127.0.0.1", 0)) as first:
-            port = first.getsockname()[1]
-            if all(_is_free(port + step) for step in range(1, count)):
-                return port
+        port = random.SystemRandom().randrange(20000, 32000)
+        if all(_is_free(port + step) for step in range(count)):
+            return port
 
 
 def _is_free(port):

@@ -2,6 +2,7 @@
 
 import base64
 import ipaddress
+import ssl
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -172,6 +173,17 @@ def load_settings(**options: Any) -> Settings:
             for problem in error.errors()
         )
         raise InputError("Bad setting. " + "; ".join(problems)) from None
-    if settings.ca_cert and not settings.ca_cert.is_file():
-        raise InputError(f"Bad setting. ca_cert: there is no file {settings.ca_cert}")
+    if settings.ca_cert:
+        _check_certificates(settings.ca_cert)
     return settings
+
+
+def _check_certificates(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"Bad setting. ca_cert: there is no file {path}")
+    try:
+        ssl.create_default_context(cafile=path)
+    except OSError as error:
+        raise InputError(
+            f"Bad setting. ca_cert: cannot read PEM certificates from {path}"
+        ) from error

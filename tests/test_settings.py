@@ -56,6 +56,7 @@ def test_a_file_saved_on_windows_with_keys_like_the_options_is_read(config):
         ("log_prefix = 'My*'", "log_prefix"),
         ("retention_days = 0", "retention_days"),
         ("ca_cert = 'gone.pem'", "no file gone.pem"),
+        ("ca_cert = 'ctxrank.toml'", "cannot read PEM certificates"),
         ("\nindex = books", "not valid TOML.*line 2"),
     ],
 )

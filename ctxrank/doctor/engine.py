@@ -1,6 +1,5 @@
 """Checks of the engine and the user's indices. None of them writes."""
 
-import ssl
 from collections.abc import Generator, Iterator
 
 from ctxrank.doctor.finding import Finding
@@ -22,7 +21,7 @@ def check_engine(settings: Settings) -> Generator[Finding, None, Schema | None]:
     try:
         engine = Engine(settings.engine, TIMEOUT_SECONDS)
         version = _version(engine)
-    except (EngineError, ssl.SSLError) as error:
+    except EngineError as error:
         yield _unreachable(error)
         yield Finding("index", "skipped", "It needs the engine.")
         return None
@@ -56,10 +55,10 @@ def _version(engine: Engine) -> str:
     return next((f"Version {node['version']}" for node in nodes.values()), "An engine")
 
 
-def _unreachable(error: Exception) -> Finding:
+def _unreachable(error: EngineError) -> Finding:
     if isinstance(error, EngineRefusal) and error.status == 401:
         return Finding("credentials", "failed", error_reason(error.body), _CREDENTIALS)
-    if isinstance(error, ssl.SSLError) or "SSL" in str(error):
+    if "SSL" in str(error):
         advice = (
             "Give the PEM file of the engine's CA with --ca-cert, and use a host name that its"
             " certificate lists. If the engine has no TLS, use http://."

@@ -113,11 +113,6 @@ def test_a_server_that_is_not_usable_is_diagnosed(site, reply, check, words):
         assert words in trouble(site(upstream=url))[check]
 
 
-def test_a_ca_file_that_is_no_certificate_is_diagnosed(site):
-    url = f"https://127.0.0.1:{free_port()}"
-    assert "--ca-cert" in trouble(site(upstream=url, ca_cert=__file__))["tls"]
-
-
 def test_a_folder_that_is_unusable_or_nearly_full_fails(site, monkeypatch):
     assert set(trouble(site(data=__file__))) == {"disk", "state", "log"}
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1000))

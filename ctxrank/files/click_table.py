@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ctxrank.context.terms import fold
 from ctxrank.errors import InputError
 from ctxrank.files.line import validate_line
 from ctxrank.files.lines import Lines, bad_line
@@ -82,7 +83,7 @@ def _rows(lines: Lines, path: Path, day_first: bool | None) -> Iterator[tuple[st
             line = _line(cells, day_first)
         except ValueError as error:
             raise bad_line(path, number, error) from None
-        group = f"{line['session']}\n{line['query']}\n{line['id'] or line['time']}"
+        group = f"{line['session']}\n{fold(line['query'])}\n{line['id'] or line['time']}"
         yield group, line["position"] or 0, _Row(number, line)
 
 

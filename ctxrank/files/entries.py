@@ -3,33 +3,33 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, dropwhile, islice
 from pathlib import Path
+from typing import Literal
 
 from ctxrank.errors import InputError
 from ctxrank.files.lines import Lines, bad_line
 
 MAX_DOCUMENT_LENGTH = 100_000_000
 
+_OPENING = re.compile(r"\s*(\{|\[\s*(\{|\]|$))")
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
 
 
-def peek(lines: Lines) -> tuple[str, Lines]:
-    """The first line that is not blank, stripped, and the lines from there on."""
-    for number, line in lines:
-        if not line.isspace():
-            return line.strip(), chain([(number, line)], lines)
-    return "", lines
-
-
-def is_json(first_line: str) -> bool:
-    return re.match(r"\{|\[\s*(\{|\]|$)", first_line) is not None
+def sniff(lines: Lines) -> tuple[Literal["empty", "json", "table"], Lines]:
+    """What the file holds, and its lines again. A bad first line does not make JSON a table."""
+    start = list(islice(dropwhile(lambda entry: entry[1].isspace(), lines), 3))
+    if not start:
+        return "empty", lines
+    is_json = _OPENING.match(start[0][1]) or any(line.startswith('{"') for _, line in start)
+    return "json" if is_json else "table", chain(start, lines)
 
 
 def json_texts(lines: Lines, path: Path) -> Lines:
-    """The text of each object, with the line on which it starts."""
-    first, lines = peek(lines)
-    if first.startswith("[") or first == "{":
+    """The text of each object, with the line on which it starts. `lines` come from `sniff`."""
+    first = next(lines)
+    lines = chain([first], lines)
+    if first[1].lstrip().startswith("[") or first[1].strip() == "{":
         return _objects(lines, path)
     return (entry for entry in lines if not entry[1].isspace())
 

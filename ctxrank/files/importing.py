@@ -3,14 +3,13 @@
 from msgspec import Struct
 
 from ctxrank.context.session import HORIZON_SECONDS
-from ctxrank.files.batches import batches
 from ctxrank.files.completion import History
 from ctxrank.files.reading import LogReader
 from ctxrank.progress import progress
 from ctxrank.stores.contract import Log
 
 # A batch is one transaction, which a live proxy has to wait for.
-_RESULTS_PER_BATCH = 200_000
+_BATCH_BYTES = 40_000_000
 
 
 class Imported(Struct):
@@ -27,7 +26,7 @@ def import_log(reader: LogReader, log: Log) -> Imported:
     searches = reader.finish(_history(log))
     added = 0
     with progress("Writing the log", len(searches)) as advance:
-        for batch in batches(searches, _RESULTS_PER_BATCH, lambda search: len(search.ids) + 10):
+        for batch in searches.batches(_BATCH_BYTES):
             added += log.add(batch)
             advance(len(batch))
     return Imported(

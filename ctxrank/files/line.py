@@ -121,7 +121,7 @@ def decode_line(text: str) -> Line:
         line = _decode_clean(text)
     except (msgspec.DecodeError, RecursionError):
         return validate_line(parse_json(text))
-    if "clicks" not in line:  # they may be spelled another way
+    if "clicks" not in line and "clicks" in text.lower():  # perhaps spelled another way
         return validate_line(parse_json(text))
     _check_format(line.get("ctxrank"))
     return line

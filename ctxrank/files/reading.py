@@ -10,7 +10,7 @@ from ctxrank.errors import InputError
 from ctxrank.files import ubi
 from ctxrank.files.click_table import read_click_table
 from ctxrank.files.completion import History, complete_from_index, complete_from_snippets
-from ctxrank.files.entries import is_json, json_texts, peek
+from ctxrank.files.entries import json_texts, sniff
 from ctxrank.files.line import parse_json
 from ctxrank.files.lines import Lines, bad_line, read_lines
 from ctxrank.files.parsing import parse_log
@@ -51,10 +51,10 @@ class LogReader:
         with suppress(OSError):  # reading says what is wrong
             size = path.stat().st_size or None
         with progress(f"Reading {path.name}", size) as advance:
-            first, lines = peek(read_lines(path, advance))
-            if is_json(first):
+            kind, lines = sniff(read_lines(path, advance))
+            if kind == "json":
                 self._read_json(json_texts(lines, path), path)
-            elif first:
+            elif kind == "table":
                 secret = self._settings.secret
                 searches = read_click_table(lines, path, secret, self.notes, self._day_first)
                 self._keep(map(stage, searches))
@@ -121,6 +121,8 @@ class LogReader:
         return [f"{count:,} {words}" for words, count in self.notes.items() if count]
 
     def _report(self) -> None:
+        if not self._searches:
+            say("There are no searches in what was read.")
         for line in self._note_lines():
             say(f"{line}.")
         if self.missing_ids:

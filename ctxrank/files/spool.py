@@ -11,9 +11,12 @@ from typing import Generic, TypeVar
 import msgspec
 
 from ctxrank.errors import StoreError
+from ctxrank.files.batches import batches
 
 T = TypeVar("T")
 Packed = tuple[str, float, bytes]
+
+_ROW_OVERHEAD = 1000  # so that a batch of tiny records is bounded too
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -54,9 +57,18 @@ class Spool(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         """In order of arrival."""
+        return map(self._decode, self._encoded())
+
+    def batches(self, size: int) -> Iterator[list[T]]:
+        """In order of arrival, about `size` bytes at a time."""
+        for batch in batches(self._encoded(), size, lambda data: len(data) + _ROW_OVERHEAD):
+            yield list(map(self._decode, batch))
+
+    def _encoded(self) -> Iterator[bytes]:
         with _disk_faults():
-            for (data,) in self._db.execute("SELECT data FROM records ORDER BY rowid"):
-                yield self._decode(data)
+            yield from map(
+                itemgetter(0), self._db.execute("SELECT data FROM records ORDER BY rowid")
+            )
 
     def groups(self) -> Iterator[tuple[str, Iterator[tuple[int, T]]]]:
         """Groups in order of first arrival, each with its numbered records in order of place."""

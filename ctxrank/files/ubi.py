@@ -38,7 +38,7 @@ class _Document(BaseModel, coerce_numbers_to_str=True, allow_inf_nan=False):
     doc: str | None = _at("event_attributes.object.object_id")
     index: str | None = _at("event_attributes.object.index")
     ordinal: int | None = _at("event_attributes.position.ordinal")
-    dwell: Seconds | None = _at("event_attributes.dwell", "event_attributes.dwell_time")
+    dwell: Seconds | None = _at("event_attributes.dwell")
     assumed: bool | None = _at("event_attributes.assumed")
     indices: list[str] | None = _at("query_attributes.hit_indices")
 

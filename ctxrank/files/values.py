@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 import warnings
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -11,16 +12,22 @@ from dateutil import parser
 _LAST_SECOND = 4_102_444_800  # the year 2100
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+# A lone point is always a decimal point.
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}(?!\.\d{3}$)(?P<mark>[ ',.])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?"
+)
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
 _SPREADSHEET_DAYS = range(20_000, 80_000)
 
 
 def parse_number(text: str) -> float:
-    """With a decimal point or a decimal comma."""
-    plain = text.replace("\u2212", "-")
+    """With a decimal point or a decimal comma, and perhaps its thousands marked."""
+    plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
     if _THOUSANDS_OR_DECIMALS.fullmatch(plain):
         whole, decimal = plain.replace(",", ""), plain.replace(",", ".")
         raise ValueError(f"{text!r} could be {whole} or {decimal}. Write one of those")
+    if grouped := _GROUPED.fullmatch(plain):
+        plain = plain.replace(grouped["mark"], "")
     if _NUMBER.fullmatch(plain) and math.isfinite(number := float(plain.replace(",", "."))):
         return number
     raise ValueError(f"{text[:40]!r} is not a number")

@@ -20,7 +20,7 @@ from ctxrank.errors import InputError
 
 MIN_EXAMPLES = 3  # of a topic; rarer ones count toward their parent
 MAX_TOPICS = 500
-MAX_TEXT_LENGTH = 5000
+MAX_TEXT_LENGTH = 2000
 SURE = 0.5
 
 _MAX_WEIGHTS = 20_000_000

@@ -2,20 +2,22 @@
 
 import random
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from ctxrank.files.entries import is_json, json_texts, peek
+from ctxrank.context.terms import fold
+from ctxrank.files.entries import json_texts, sniff
 from ctxrank.files.line import Paths, describe, parse_json, tidy_keys
 from ctxrank.files.lines import Lines, bad_line, read_lines
 from ctxrank.files.tables import table_rows
 from ctxrank.files.values import split_paths
 from ctxrank.topics.classifier import MAX_TEXT_LENGTH, Example
 
-MAX_EXAMPLES = 50_000
+MAX_EXAMPLES = 20_000
 
 _COLUMNS = {
     "text": ["body", "content", "description", "snippet"],
@@ -36,10 +38,17 @@ class _Labelled(BaseModel, coerce_numbers_to_str=True):
 
 def read_examples(path: Path) -> list[Example]:
     """From JSON Lines or CSV. Entries without a text or a path are not examples."""
-    first, lines = peek(read_lines(path))
-    entries = _json_entries(lines, path) if is_json(first) else _table_entries(lines, path)
+    kind, lines = sniff(read_lines(path))
+    entries = _json_entries(lines, path) if kind == "json" else _table_entries(lines, path)
     examples = (example_of([entry.title, entry.text], entry.categories) for entry in entries)
-    return sample(example for example in examples if example.text and example.paths)
+    return _one_spelling(sample(example for example in examples if example.text and example.paths))
+
+
+def _one_spelling(examples: list[Example]) -> list[Example]:
+    """Paths that people typed differ in case and spacing. The commonest form stands for all."""
+    uses = Counter(path for example in examples for path in example.paths)
+    usual = {fold(path): path for path, _ in reversed(uses.most_common())}
+    return [Example(text, tuple(usual[fold(path)] for path in paths)) for text, paths in examples]
 
 
 def example_of(texts: Iterable[str], paths: Iterable[str]) -> Example:

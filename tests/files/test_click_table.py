@@ -18,7 +18,7 @@ def test_rows_give_the_searches_of_the_equal_session_log(read, line):
 def test_a_spreadsheet_sorted_another_way_reads_the_same(read):
     saved = """Clicks in January;;;;;;;\r
 ID;Session ID;Date;Time;Search Term;Rank;Product ID;Click;Dwell (ms)\r
-1;s;31.01.2024;10:00;jaguar;2;b;WAHR;41500\r
+1;s;31.01.2024;10:00;Jaguar;2;b;WAHR;41500\r
 2;s;31.01.2024;10:01;jaguar, cat;2;a;FALSCH;\r
 ;;;;;;;\r
 3;s;31.01.2024;10:01;jaguar, cat;1;c;FALSCH;n/a\r

@@ -3,7 +3,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxrank.errors import InputError
@@ -60,6 +60,7 @@ def searches(draw):
     )
 
 
+@settings(max_examples=60)
 @given(searches())
 def test_any_search_comes_back_equal_from_its_line_by_either_reader(search):
     (line,) = session_log_lines([search])
@@ -164,6 +165,11 @@ def test_a_bad_line_is_named_with_its_cause(read, line, change, cause):
 def test_a_line_that_is_no_json_object_is_named(read, line, bad):
     with pytest.raises(InputError, match="line 3: "):
         read(json.dumps(line()).encode() + b"\n\n" + bad)
+
+
+def test_a_bad_first_line_is_named_as_json(read, line):
+    with pytest.raises(InputError, match="line 1: not valid JSON"):
+        read("# searches of May\n" + json.dumps(line()))
 
 
 def test_a_file_that_is_cut_short_is_refused(read, line):

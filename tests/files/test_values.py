@@ -47,6 +47,8 @@ def test_the_order_of_day_and_month_can_be_stated():
 
 def test_numbers_take_a_decimal_comma_unless_it_could_mark_thousands():
     assert [*map(parse_number, ["41,5", "41.5", "0,125", "1e2"])] == [41.5, 41.5, 0.125, 100]
+    grouped = ["1,200.5", "1.200,5", "1\u00a0200,5", "1,200,000", "1.200"]
+    assert [*map(parse_number, grouped)] == [1200.5, 1200.5, 1200.5, 1_200_000, 1.2]
     for text in ("1,234", "nan", "1e999", "1_0", ""):
         with pytest.raises(ValueError, match=repr(text)):
             parse_number(text)

@@ -18,6 +18,11 @@ def test_json_lines_and_csv_give_the_same_examples(tmp_path, text):
     assert examples.read_examples(path) == [Example("Owl A bird", ("Animals/Birds", "Night"))]
 
 
+def test_spellings_of_a_path_are_one_topic(tmp_path):
+    (path := tmp_path / "examples").write_text("text,path\na,cars\nb,Cars\nc,Cars\n")
+    assert {example.paths for example in examples.read_examples(path)} == {("Cars",)}
+
+
 def test_a_bad_line_is_named(tmp_path):
     (path := tmp_path / "examples").write_text('{"text": "a", "path": "A"}\n{"path": {}}\n')
     with pytest.raises(InputError, match="line 2: path"):

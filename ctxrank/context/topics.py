@@ -1,6 +1,5 @@
 """Topics: the nodes of ODP-style category paths such as `Science/Biology/Birds`."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 from ctxrank.records import Search
@@ -28,7 +27,9 @@ def nodes(paths: tuple[str, ...]) -> Topics:
     return weights
 
 
-def average(documents: Sequence[tuple[str, ...]]) -> Topics:
+@lru_cache(maxsize=1024)  # a query's topics are needed again for each later query of its session
+def average(documents: tuple[tuple[str, ...], ...]) -> Topics:
+    """Do not mutate."""
     topics: Topics = {}
     for paths in documents:
         for node, weight in nodes(paths).items():
@@ -41,7 +42,7 @@ def query_topics(search: Search) -> Topics:
     if not search.categories:
         return {}
     ranked = sorted(zip(search.engine_ranks, search.categories, strict=True))
-    return average([paths for _, paths in ranked[:TOP_HITS]])
+    return average(tuple([paths for _, paths in ranked[:TOP_HITS]]))
 
 
 def common(first: Topics, second: Topics) -> Topics:

@@ -99,4 +99,4 @@ def _clicked_topic(evidence: Evidence) -> Nodes:
         for doc in turn.clicked
         if doc in search.ids
     ]
-    return strongest(average(clicked[-LATEST_CLICKS:]))
+    return strongest(average(tuple(clicked[-LATEST_CLICKS:])))

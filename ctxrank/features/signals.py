@@ -46,13 +46,12 @@ class Terms(NamedTuple):
         if not masks or not self.values:
             return ()
         bits = term_bits(tuple(search.terms))
-        sums = dict.fromkeys(masks, 0.0)
+        # Terms of equal value, which is usually all of them, are counted in one pass.
+        groups: dict[float, int] = {}
         for term, value in self.values.items():
-            bit = bits.get(term, 0)
-            for mask in sums:
-                if mask & bit:
-                    sums[mask] += value
-        return list(map(sums.__getitem__, masks))
+            groups[value] = groups.get(value, 0) | bits.get(term, 0)
+        parts = [[(m & group).bit_count() * v for m in masks] for v, group in groups.items()]
+        return parts[0] if len(parts) == 1 else np.sum(parts, axis=0)
 
 
 class Nodes(NamedTuple):
@@ -63,9 +62,12 @@ class Nodes(NamedTuple):
     def column(self, search: Search) -> Column:
         if not self.values:
             return ()
-        get, zeros = self.values.get, repeat(0.0)
-        sums = {paths: sum(map(get, nodes(paths), zeros)) for paths in set(search.categories)}
-        return list(map(sums.__getitem__, search.categories))
+        under = _results_under(tuple(search.categories))
+        column = [0.0] * len(search.categories)
+        for node, value in self.values.items():
+            for i in under.get(node, ()):
+                column[i] += value
+        return column
 
 
 class Values(NamedTuple):
@@ -84,6 +86,15 @@ Signal = Docs | Terms | Nodes | Values
 def term_bits(terms: tuple[str, ...]) -> dict[str, int]:
     """The bit in `Search.matches` of each folded term. Do not mutate."""
     return {fold(term): 1 << bit for bit, term in enumerate(terms)}
+
+
+@lru_cache(maxsize=64)
+def _results_under(categories: tuple[tuple[str, ...], ...]) -> dict[str, list[int]]:
+    under: dict[str, list[int]] = {}
+    for i, paths in enumerate(categories):
+        for node in nodes(paths):
+            under.setdefault(node, []).append(i)
+    return under
 
 
 def strongest(topics: Mapping[str, float]) -> Nodes:

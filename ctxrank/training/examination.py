@@ -10,7 +10,7 @@ from ctxrank.training.cases import Flags, Ints
 from ctxrank.training.impressions import Impressions
 
 PRIOR_EXPONENT = 0.5  # the prior is 1 / position ** this
-PRIOR_CLICKS = 10.0  # what the prior is worth at each position
+PRIOR_CLICKS = 5.0  # what the prior is worth at each position
 LEAST = 0.1  # so no click weighs more than ten at the top
 _ROUNDS = 100
 
@@ -62,7 +62,7 @@ def _moved(
 ) -> tuple[Ints, Ints, Floats, Floats]:
     """Pair, position, views and clicks, for the pairs that were clicked and that moved."""
     cells, cell = np.unique(pair * window + position, return_inverse=True)
-    views, clicks = np.bincount(cell).astype(float), np.bincount(cell, clicked) * 1.0
+    views, clicks = np.bincount(cell).astype(float), np.bincount(cell, clicked).astype(float)
     pair, position = np.divmod(cells, window)
     keep = ((np.bincount(pair) > 1) & (np.bincount(pair, clicks) > 0))[pair]
     return np.unique(pair[keep], return_inverse=True)[1], position[keep], views[keep], clicks[keep]

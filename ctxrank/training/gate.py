@@ -10,9 +10,12 @@ from ctxrank.training.cases import Flags, Ints
 from ctxrank.training.dataset import Dataset
 from ctxrank.training.holdout import Holdout
 from ctxrank.training.intervals import mean_of, resampled_means
-from ctxrank.training.splits import describe_splits
+from ctxrank.training.splits import describe_splits, is_large
 
 CONFIDENCE = 0.95
+# Folds train on each other, so a chance likeness between two of them is counted twice. That
+# doubles the variance where there is nothing to learn, and a bootstrap does not see it.
+FOLD_WIDENING = 2**0.5
 # A bootstrap over fewer sessions than this is too sure of itself.
 LEAST_CHANGED_SESSIONS = 10
 LEAST_NEW_SESSIONS = 50
@@ -71,6 +74,8 @@ def _compare(
             f" {LEAST_CHANGED_SESSIONS} to tell which is better."
         )
     least = np.quantile(resampled_means(gains, cases.session[fair]), 1 - CONFIDENCE)
+    if not is_large(dataset):
+        least = gains.mean() - FOLD_WIDENING * (gains.mean() - least)
     figures = (
         f"{gains.mean():+.3f} positions over {len(gains):,} held-out searches, corrected for"
         f" position; at least {least:+.3f} with {CONFIDENCE:.0%} confidence"

@@ -20,7 +20,7 @@ from ctxrank.stores import Stores
 from ctxrank.training.cases import Ints
 from ctxrank.training.intervals import Estimate, around, bundles, draws
 from ctxrank.training.judgments import RelationLabels, labelled
-from ctxrank.training.sample import MAX_SEARCHES, meant, read_sample
+from ctxrank.training.sample import MAX_SEARCHES, Sample, meant, read_sample
 
 _POSITIONS = 20  # lower positions are adjusted for as one
 _RELATIONS = list(Relation)
@@ -94,7 +94,10 @@ class Findings(Struct, kw_only=True):
 def measure_principles(
     stores: Stores, max_searches: int = MAX_SEARCHES, labels: RelationLabels | None = None
 ) -> Findings:
-    sample = read_sample(stores.log, max_searches)
+    return principles_in(read_sample(stores.log, max_searches), labels)
+
+
+def principles_in(sample: Sample, labels: RelationLabels | None = None) -> Findings:
     # Per principle, a row for each viewed result: pair, session, relation and cell.
     rows = [array("i") for _ in PRINCIPLES]
     relations = dict.fromkeys(map(str, Relation), 0)

@@ -1,7 +1,9 @@
 """The part of the log that training and evaluation read."""
 
+import gc
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from math import inf
 from typing import NamedTuple
 
@@ -41,7 +43,7 @@ def read_sample(log: Log, max_searches: int = MAX_SEARCHES) -> Sample:
                 break
     newest: deque[Search] = deque()
     cells = 0
-    with progress("Reading the log", to_read) as advance:
+    with progress("Reading the log", to_read) as advance, _no_cycle_collection():
         for count, search in enumerate(log.scan(since), 1):
             search.snippets = []
             newest.append(search)
@@ -51,6 +53,16 @@ def read_sample(log: Log, max_searches: int = MAX_SEARCHES) -> Sample:
             if count % 1000 == 0:
                 advance(1000)
     return Sample(by_session(newest), size.searches)
+
+
+@contextmanager
+def _no_cycle_collection() -> Iterator[None]:
+    """Searches hold no cycles, and looking for them again and again doubles the time to read."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def by_session(searches: Iterable[Search]) -> list[list[Search]]:

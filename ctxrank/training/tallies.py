@@ -35,7 +35,9 @@ class Counter:
         counted = use & self._shown.fresh
         clicks = self._per_visit(counted & self._shown.clicked)
         expected = self._per_visit(self._expected(counted, chance) * counted)
-        totals = [np.bincount(self._entry_of_visit, own) * 1.0 for own in (clicks, expected)]
+        totals = [
+            np.bincount(self._entry_of_visit, own).astype(float) for own in (clicks, expected)
+        ]
         # Chosen by exposure: were it by clicks, being in the table would betray a row's own.
         kept = np.zeros(len(self._keys), bool)
         kept[np.argsort(-totals[1], kind="stable")[:MAX_ENTRIES]] = True

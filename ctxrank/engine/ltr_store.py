@@ -44,9 +44,10 @@ class LtrStore:
         reply = self._engine.request("GET", "/_ltr", allow=(400, 404, 405))
         if isinstance(reply, dict) and "stores" in reply:
             return self._name in reply["stores"]
+        cause = "" if "invalid_index_name" in str(reply) else f" ({error_reason(reply)})"
         raise EngineError(
-            f"The engine at {self._engine.url} has no working LTR plugin (GET /_ltr: "
-            f"{error_reason(reply)}). Install it, or do without: `ctxrank train --scoring engine`, "
+            f"The engine at {self._engine.url} has no LTR plugin{cause}. "
+            "Install it, or do without: `ctxrank train --scoring engine`, "
             "then `ctxrank serve --scoring engine`."
         )
 

@@ -5,6 +5,7 @@ hits beyond the window thus keep the engine's scores and stay below it, on every
 """
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ class Rescoring(ABC):
         rescored = search.window or len(search.ids)
         added = (self._worth(plan, search) + plan.shift).tolist()
         return [
-            None if final is None or i >= rescored else max(0.0, final - added[i])
+            None if final is None or i >= rescored else final - added[i]
             for i, final in enumerate(search.scores)
         ]
 
@@ -116,7 +117,7 @@ class LtrRescoring(Rescoring):
 
     def __init__(self, ranker: Ranker, schema: Schema, ltr_store: str | None) -> None:
         super().__init__(ranker, schema)
-        self.stored = LtrModel(ranker.model)
+        self.stored = _stored_form(ranker)
         self._address = {"model": self.stored.name} | ({"store": ltr_store} if ltr_store else {})
         self._params = [self.stored.params[ranker.model.features[i]] for i in self.used]
 
@@ -201,6 +202,12 @@ def _obstacle_in_form(model: Model) -> str | None:
     if model.trees and any(weight for i, weight in enumerate(model.weights) if i != score):
         return "mixes weights and trees, which the LTR plugin cannot do"
     return None
+
+
+@lru_cache(maxsize=2)
+def _stored_form(ranker: Ranker) -> LtrModel:
+    """Naming a forest takes milliseconds, and the proxy asks at every poll for a new model."""
+    return LtrModel(ranker.model)
 
 
 def _score_weight(model: Model) -> float:

@@ -196,6 +196,15 @@ class TestStockRescore(BothModes):
     def models(self):
         return [linear_model("engine", seed) for seed in (0, 1)]
 
+    def test_an_item_of_a_multi_search_is_scored_by_the_engine(self, served, models):
+        model, proxy = served.use(models[1]), served.proxy
+        lines = [{"index": proxy.index}, {"query": {"match": {"text": QUERY}}}]
+        data = "".join(json.dumps(line) + "\n" for line in lines)
+        headers = {"Content-Type": "application/x-ndjson"}
+        response = proxy.post(None, served.session(2), "/_msearch", headers, data=data)
+        (item,) = response.json()["responses"]
+        served.assert_scored_by_the_engine(model, item | {"verdict": item["ext"]["ctxrank"]})
+
 
 class TestLtr(BothModes):
     @pytest.fixture
@@ -254,7 +263,9 @@ def test_upload_trains_a_model_when_none_is_active_for_ltr(ltr):
     log_users_who_want_what_they_added(ltr, 60)
     while stores.models.active("ltr"):
         stores.models.rollback("ltr")
-    for_proxy = train(stores, kind="lambdamart", window=WINDOW, force=True).model
+    for_proxy = replace(tree_model(), name="trees-for-the-proxy", scoring="proxy")
+    stores.models.save(for_proxy)
+    stores.models.activate(for_proxy.name)
 
     def upload(*options):
         line = [sys.executable, "-m", "ctxrank", "upload", "--json", *options]

@@ -12,6 +12,7 @@ import threading
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 import requests
 from flask import Flask, request
 from werkzeug.serving import make_server
@@ -142,7 +143,9 @@ class Plugin:
         table = {}
         for hit in self._feature_values(model["features"], sltr["params"], index):
             values = {name: float32(v) for name, v in hit.get("matched_queries", {}).items()}
-            table.setdefault((float32(model["score"](values)), hit["_index"]), []).append(hit["_id"])
+            table.setdefault((float32(model["score"](values)), hit["_index"]), []).append(
+                hit["_id"]
+            )
         should = [
             {
                 "constant_score": {
@@ -208,6 +211,8 @@ def _relay(plugin):
 @contextmanager
 def fake_ltr(engine_url):
     """Yield the URL of the engine with the fake in front."""
+    if not requests.post(f"{engine_url}/_render/template", json={"source": "{}"}, timeout=60).ok:
+        pytest.skip("The fake LTR plugin needs an engine with Mustache templates.")
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server("127.0.0.1", 0, _relay(Plugin(engine_url)), threaded=True)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

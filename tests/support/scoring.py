@@ -61,8 +61,6 @@ def engine_with_ltr(start_engine):
         yield url, url
         return
     engine_url = start_engine("opensearch-3")
-    if not requests.post(f"{engine_url}/_render/template", json={"source": "{}"}, timeout=60).ok:
-        pytest.skip("The fake LTR plugin needs an engine with Mustache templates.")
     with fake_ltr(engine_url) as url:
         yield url, engine_url
 

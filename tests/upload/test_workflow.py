@@ -168,6 +168,16 @@ def test_a_feature_is_never_dropped_to_make_a_model_fit(deployment):
     assert not deployment.is_in_store(model)
 
 
+def test_a_new_model_that_has_not_earned_its_place_is_uploaded_only_by_force(unlogged, site):
+    """These users click at random."""
+    unlogged.stores.log.add([search for seed in range(14) for search in site.session(seed)])
+    with pytest.raises(CtxrankError, match=r"(?s)has not earned its place.*upload --force"):
+        unlogged.upload()
+    assert not LtrStore(site.engine, unlogged.settings.ltr_store).exists()
+    forced = Uploader(unlogged.settings, unlogged.stores, True, None).upload().model
+    assert forced.trained and unlogged.is_usable(unlogged.stores.models.load(forced.name))
+
+
 def test_a_model_too_large_for_the_plugins_cache_is_refused(deployment, monkeypatch):
     monkeypatch.setattr("ctxrank.upload.workflow.MAX_TREE_NODES", 400)
     with pytest.raises(CtxrankError, match="has 420 tree nodes"):
@@ -204,5 +214,5 @@ def test_a_dry_run_prints_requests_that_work_and_sends_none(deployment):
 def test_without_the_plugin_it_says_so_and_names_the_other_mode(engine_url, make_index, tmp_path):
     index = make_index(engine_url, corpus(8), MAPPINGS)
     settings = Settings(upstream=engine_url, index=[index], data=tmp_path)
-    with pytest.raises(EngineError, match=r"no working LTR plugin.*--scoring engine"):
+    with pytest.raises(EngineError, match=r"no LTR plugin.*--scoring engine"):
         Uploader(settings, Stores(settings), False, None).upload()

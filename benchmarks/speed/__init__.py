@@ -1,0 +1,1 @@
+"""What ctxrank adds to a search, beside the usual way to rerank. See docs/speed.md."""

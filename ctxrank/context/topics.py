@@ -31,9 +31,10 @@ def nodes(paths: tuple[str, ...]) -> Topics:
 def average(documents: tuple[tuple[str, ...], ...]) -> Topics:
     """Do not mutate."""
     topics: Topics = {}
+    get, count = topics.get, len(documents)
     for paths in documents:
         for node, weight in nodes(paths).items():
-            topics[node] = topics.get(node, 0.0) + weight / len(documents)
+            topics[node] = get(node, 0.0) + weight / count
     return topics
 
 
@@ -41,7 +42,9 @@ def query_topics(search: Search) -> Topics:
     """A query's topics are those of the engine's top hits, whatever order we showed."""
     if not search.categories:
         return {}
-    ranked = sorted(zip(search.engine_ranks, search.categories, strict=True))
+    if not search.ranks:
+        return average(tuple(search.categories[:TOP_HITS]))
+    ranked = sorted(zip(search.ranks, search.categories, strict=True))
     return average(tuple([paths for _, paths in ranked[:TOP_HITS]]))
 
 

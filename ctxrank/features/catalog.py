@@ -17,7 +17,7 @@ RANK = Feature(
     "rank",
     "position",
     "stands higher in the engine's order",
-    lambda evidence: Values([1 / rank for rank in evidence.search.engine_ranks]),
+    lambda evidence: Values(1 / evidence.ranks),
     in_engine=False,
 )
 LOG_RANK = Feature(
@@ -27,6 +27,7 @@ LOG_RANK = Feature(
     lambda evidence: Values(-evidence.log_ranks),
     in_engine=False,
     leeway=POSITION_LEEWAY,
+    never_lowers=True,
 )
 # The engine adds this one itself, through the rescorer's query_weight.
 SCORE = Feature(

@@ -38,8 +38,13 @@ class Evidence:
         return infer_relation(self.context, self.topics)
 
     @cached_property
+    def ranks(self) -> Floats:
+        ranks = self.search.ranks
+        return np.array(ranks, np.float64) if ranks else np.arange(1.0, len(self.search.ids) + 1)
+
+    @cached_property
     def log_ranks(self) -> Floats:
-        return np.log(np.array(self.search.engine_ranks, np.float64))
+        return np.log(self.ranks)
 
     @cached_property
     def tally(self) -> Tally | None:
@@ -54,6 +59,7 @@ class Feature:
     signal: Callable[[Evidence], Signal]
     in_engine: bool = True  # the signal is known before the engine answers
     leeway: float = 1.0  # how large a weight to expect; training shrinks less where it is more
+    never_lowers: bool = False  # training may ignore it, but not count it against a result
 
 
 def matrix(features: Sequence[Feature], evidence: Evidence) -> Matrix:

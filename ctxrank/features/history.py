@@ -1,17 +1,21 @@
 """What else the session says about a result, beyond the four principles."""
 
 from collections.abc import Iterator
-from math import log
+from itertools import islice
+
+import numpy as np
 
 from ctxrank.context.topics import average
 from ctxrank.features.feature import Evidence, Feature
 from ctxrank.features.principles import ECHO, TOPIC_LEEWAY
 from ctxrank.features.scope import flags
-from ctxrank.features.signals import MAX_DOCS, Docs, Nodes, Values, strongest
+from ctxrank.features.signals import Docs, Nodes, Values, strongest
 
 SATISFIED_SECONDS = 30.0
-FIRST_PAGE = 10
+SHOWN_TURNS = 6
 LATEST_CLICKS = 10
+
+_HEIGHTS = [1 / position for position in range(1, 11)]
 
 
 def history_features() -> Iterator[Feature]:
@@ -49,11 +53,11 @@ def _passed_over(evidence: Evidence) -> Docs:
 def _shown_before(evidence: Evidence) -> Docs:
     """1 / the best position that the result has had."""
     best: dict[str, float] = {}
-    for turn in evidence.context.turns[-MAX_DOCS // FIRST_PAGE :]:
+    for turn in evidence.context.turns[-SHOWN_TURNS:]:
         search = turn.searches[0]
-        for position, doc in enumerate(search.ids[: min(FIRST_PAGE, search.shown)], 1):
-            if doc not in best or best[doc] < 1 / position:
-                best[doc] = 1 / position
+        for doc, height in zip(search.ids[: search.shown], _HEIGHTS, strict=False):
+            if best.get(doc, 0.0) < height:
+                best[doc] = height
     return Docs(best)
 
 
@@ -81,22 +85,21 @@ def _fresh_rank(evidence: Evidence) -> Values:
     seen = session.clicked.keys() | session.skipped.keys()
     if seen.isdisjoint(search.ids):
         return Values(())
-    ranks = search.engine_ranks
-    rises = [0.0] * len(ranks)
-    above = 0
-    for i in sorted(range(len(ranks)), key=ranks.__getitem__):
-        rises[i] = log(ranks[i] / max(1, ranks[i] - above))
-        above += search.ids[i] in seen
-    return Values(rises)
+    ranks = evidence.ranks
+    seen_ranks = sorted(
+        [r for r, doc in zip(ranks.tolist(), search.ids, strict=True) if doc in seen]
+    )
+    above = np.searchsorted(seen_ranks, ranks)
+    return Values(evidence.log_ranks - np.log(np.maximum(ranks - above, 1)))
 
 
 def _clicked_topic(evidence: Evidence) -> Nodes:
-    clicked = [
+    latest_first = (
         search.categories[search.ids.index(doc)]
-        for turn in evidence.context.turns
+        for turn in reversed(evidence.context.turns)
         for search in turn.searches
         if search.categories
         for doc in turn.clicked
         if doc in search.ids
-    ]
-    return strongest(average(tuple(clicked[-LATEST_CLICKS:])))
+    )
+    return strongest(average(tuple(islice(latest_first, LATEST_CLICKS))))

@@ -39,4 +39,5 @@ def popularity_features() -> Iterator[Feature]:
             tally = evidence.tally
             return Values(() if tally is None else formula(tally, evidence.log_ranks))
 
-        yield Feature(name, "counts", words, signal, in_engine=False)
+        good = name != "familiar_but_low"
+        yield Feature(name, "counts", words, signal, in_engine=False, never_lowers=good)

@@ -8,15 +8,15 @@ from ctxrank.context.topics import Topics
 from ctxrank.context.turn import Turn
 from ctxrank.features.signals import MAX_DOCS
 
-TOPIC_TURNS = 5  # topics cost the most to work out, and old ones say the least
+TOPIC_TURNS = 3  # topics cost the most to work out, and old ones say the least
 
 
 class Scope:
     def __init__(self, turns: Sequence[Turn], terms: Collection[str]) -> None:
         self.turns = turns
         latest_first = turns[::-1]
-        self.clicked = flags(doc for turn in latest_first for doc in turn.clicked)
-        self.skipped = flags(doc for turn in latest_first for doc in turn.skipped)
+        self.clicked = flags([doc for turn in latest_first for doc in turn.clicked])
+        self.skipped = flags([doc for turn in latest_first for doc in turn.skipped])
         self.terms = {term: None for turn in latest_first for term in turn.terms}
         self.added = shares([term for term in terms if term not in self.terms] if turns else [])
         self.dropped = shares([term for term in self.terms if term not in terms])
@@ -28,9 +28,10 @@ class Scope:
         if len(turns) == 1:
             return turns[0].topics
         topics: Topics = {}
+        get, count = topics.get, len(turns)
         for turn in turns:
             for node, weight in turn.topics.items():
-                topics[node] = topics.get(node, 0.0) + weight / len(turns)
+                topics[node] = get(node, 0.0) + weight / count
         return topics
 
 

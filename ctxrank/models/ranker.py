@@ -55,7 +55,7 @@ class Ranker:
 
     def best_first(self, scores: NDArray[np.float64]) -> NDArray[np.intp]:
         """Sort along the last axis, which must be in the engine's order. Ties keep that order."""
-        order = np.argsort(-scores, kind="stable")
+        order = (-scores).argsort(kind="stable")
         if (alpha := self.model.alpha) is None:
             return order
         fused = alpha / (order + 1) + (1 - alpha) / np.arange(1, scores.shape[-1] + 1)
@@ -63,9 +63,10 @@ class Ranker:
 
     def order(self, context: Context, search: Search, window: int) -> list[int]:
         """Indices of all the search's results, best first. Only the engine's top `window` move."""
-        by_rank = np.argsort(search.engine_ranks, kind="stable")
+        evidence = self.evidence(context, search)
+        by_rank = evidence.ranks.argsort(kind="stable")
         head = by_rank[:window]
-        best_first = self.best_first(self.scores(self.matrix(context, search)[head]))
+        best_first = self.best_first(self.scores(matrix(self.features, evidence)[head]))
         return [*head[best_first].tolist(), *by_rank[window:].tolist()]
 
 

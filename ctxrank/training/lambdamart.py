@@ -12,8 +12,6 @@ from ctxrank.features.feature import Feature, Matrix
 from ctxrank.models.model import Tree
 from ctxrank.training.recipes import Boosting
 
-_NEVER_LOWERS = ("log_rank", "click_rate", "query_click_rate", "query_clicks")
-
 
 def fit_trees(
     features: Sequence[Feature],
@@ -41,7 +39,7 @@ def fit_trees(
         "subsample": 0.7,
         "colsample_bynode": 0.5,
         "max_bin": 64,
-        "monotone_constraints": tuple(int(f.name in _NEVER_LOWERS) for f in features),
+        "monotone_constraints": tuple(int(f.never_lowers) for f in features),
         "nthread": 1,  # the same trees on any machine
     }
     booster = xgboost.train(parameters, data, boosting.rounds)

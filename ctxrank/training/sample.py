@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ctxrank.context.keystrokes import without_keystrokes
 from ctxrank.context.terms import split_terms
@@ -15,9 +15,10 @@ from ctxrank.stores.contract import Log
 
 # These bound time and memory on any log. The newest searches are the ones kept.
 MAX_SEARCHES = 100_000
-MAX_CELLS = 5_000_000  # results shown, times query terms
+MAX_CELLS = 4_000_000  # results shown, times query terms
 
 _PERIODS = 1000
+_MOST_SHARED = 500_000
 
 
 class Sample(NamedTuple):
@@ -42,9 +43,13 @@ def read_sample(log: Log, max_searches: int = MAX_SEARCHES) -> Sample:
             if to_read >= max_searches:
                 break
     newest: deque[Search] = deque()
+    shared: dict[Any, Any] = {}
     cells = 0
     with progress("Reading the log", to_read) as advance, _no_cycle_collection():
         for count, search in enumerate(log.scan(since), 1):
+            # Equal ids and paths are kept once, which halves the memory.
+            search.ids = list(map(shared.setdefault, search.ids, search.ids))
+            search.categories = list(map(shared.setdefault, search.categories, search.categories))
             search.snippets = []
             newest.append(search)
             cells += _cells(search)
@@ -52,6 +57,8 @@ def read_sample(log: Log, max_searches: int = MAX_SEARCHES) -> Sample:
                 cells -= _cells(newest.popleft())
             if count % 1000 == 0:
                 advance(1000)
+                if len(shared) > _MOST_SHARED:
+                    shared.clear()
     return Sample(by_session(newest), size.searches)
 
 

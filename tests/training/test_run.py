@@ -115,3 +115,10 @@ def test_a_sample_is_the_newest_searches(stores, log_sessions, sessions):
     times = sorted(search.time for session in sessions for search in session)
     assert sorted(s.time for session in sample.sessions for s in session) == times[-100:]
     assert sample.logged == 450
+
+
+def test_others_clicks_never_count_against_a_result():
+    for seed in range(3):
+        ranker = Ranker(train_model(Site(seed, signal=False).sessions(40), "ranksvm"))
+        pairs = zip(ranker.features, ranker.model.weights, strict=True)
+        assert min(weight for feature, weight in pairs if feature.never_lowers) >= 0

@@ -141,7 +141,7 @@ def main() -> None:
             measure("export", count, "export", file, "--data", folder)
     if options.upstream:
         with tempfile.TemporaryDirectory() as folder:
-            measure_with_engine(Path(folder), options.upstream, 20_000)
+            measure_with_engine(Path(folder), options.upstream, 5000)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from ctxrank.files.session_log import Notes, to_search
 from ctxrank.files.staging import Staged, stage
 
 CHUNK_LENGTH = 1 << 20
-CHUNKS_BEFORE_WORKERS = 48  # a smaller file is read before they would have started
+CHUNKS_BEFORE_WORKERS = 32  # a smaller file is read before they would have started
 MAX_WORKERS = 4
 
 _Chunk = list[tuple[int, str]]

@@ -33,7 +33,6 @@ _columns_of = attrgetter(*_COLUMNS)
 _SNIPPET_KEYS = frozenset(Snippet.__struct_fields__)
 _NOTHING_STORED: Stored = {"format": FORMAT}
 
-_paths = lru_cache(maxsize=65536)(category_paths)
 _session = lru_cache(maxsize=4096)(stored_session)
 
 
@@ -47,21 +46,24 @@ def to_search(line: Line, secret: str, notes: Notes) -> Search:
     columns = _columns(line["results"], stored)
     session, time = _session(line["session"], secret), parse_time(line["time"])
     query, search_id, task = line["query"], line.get("id", ""), line.get("task")
+    ids = columns.pop("ids")
     search = Search(
-        key=stored.get("key") or key_of(session, time, query, search_id, columns["ids"]),
+        key=stored.get("key") or key_of(session, time, query, search_id, ids),
         id=search_id,
         session=session,
         time=time,
         query=query,
+        ids=ids,
         shown=len(line["results"]),
         jumped=stored.get("jumped", []),
         terms=stored.get("terms", []),
         matches=stored.get("matches", {}),
         model=line.get("model"),
         arm=Arm(**stored["arm"]) if "arm" in stored else None,
-        task=str(task) if isinstance(task, str | int) else None,
-        **columns,
+        task=str(task) if isinstance(task, (str, int)) else None,
     )
+    for name, column in columns.items():  # far quicker than passing them as **columns
+        setattr(search, name, column)
     if "seen" in stored:
         search.seen = {doc: parse_time(seen) for doc, seen in stored["seen"].items()}
     if search.model and stored is _NOTHING_STORED:
@@ -80,10 +82,10 @@ def to_search(line: Line, secret: str, notes: Notes) -> Search:
 
 def _columns(results: list[Result], stored: Stored) -> dict[str, Any]:
     keys: set[str] = set().union(*results)
+    unshown: Any = stored.get("unshown", {})
     columns: dict[str, Any] = {"ids": [result["id"] for result in results]}
     if "_index" in keys:
         columns["ids"] = [doc_name(r["id"], r.get("_index")) for r in results]
-    unshown: Any = stored.get("unshown", {})
     if "engine_rank" in keys:
         ranks = [r.get("engine_rank", place) for place, r in enumerate(results, start=1)]
         if "ranks" in unshown or ranks != [*range(1, len(ranks) + 1)]:
@@ -91,7 +93,8 @@ def _columns(results: list[Result], stored: Stored) -> dict[str, Any]:
     if "score" in keys or "scores" in unshown:
         columns["scores"] = [r.get("score") for r in results]
     if "categories" in keys:
-        columns["categories"] = [_paths(r.get("categories", ())) for r in results]
+        paths = [r.get("categories", ()) for r in results]
+        columns["categories"] = [p if len(p) < 2 else category_paths(p) for p in paths]
     if "grade" in keys or "grades" in unshown:
         columns["grades"] = [r.get("grade") for r in results]
     if not keys.isdisjoint(_SNIPPET_KEYS) or "snippets" in unshown:

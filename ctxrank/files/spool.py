@@ -2,11 +2,11 @@
 
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby, starmap
 from operator import itemgetter
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -59,10 +59,10 @@ class Spool(Generic[T]):
         """In order of arrival."""
         return map(self._decode, self._encoded())
 
-    def batches(self, size: int) -> Iterator[list[T]]:
+    def batches(self, size: int) -> Iterator[Sequence[T]]:
         """In order of arrival, about `size` bytes at a time."""
         for batch in batches(self._encoded(), size, lambda data: len(data) + _ROW_OVERHEAD):
-            yield list(map(self._decode, batch))
+            yield _Decoded(batch, self._decode)
 
     def _encoded(self) -> Iterator[bytes]:
         with _disk_faults():
@@ -81,6 +81,22 @@ class Spool(Generic[T]):
             )
             for group, members in groupby(rows, itemgetter(0)):
                 yield group, ((number, self._decode(data)) for _, number, data in members)
+
+
+class _Decoded(Sequence[T]):
+    """Decodes on use: a whole batch of records at once takes three times as long to allocate."""
+
+    def __init__(self, encoded: list[bytes], decode: Callable[[bytes], T]) -> None:
+        self._encoded = encoded
+        self._decode = decode
+
+    def __len__(self) -> int:
+        return len(self._encoded)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return _Decoded(self._encoded[index], self._decode)
+        return self._decode(self._encoded[index])
 
 
 @contextmanager

@@ -58,9 +58,7 @@ class SqliteLog:
 
     def add(self, searches: Sequence[Search]) -> int:
         rows = [_row(search) for search in searches]
-        with self._db.transaction() as db:
-            # Room for the index pages that a large batch scatters over, so each is written once.
-            db.execute("PRAGMA cache_size=-256000")
+        with self._db.bulk_transaction() if len(rows) > _BATCH else self._db.transaction() as db:
             return _upsert(db, rows)
 
     def record(self, searches: Sequence[Search]) -> None:

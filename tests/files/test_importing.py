@@ -1,12 +1,16 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from benchmarks.import_rate import simulated_searches
+from ctxrank.files import importing
 from ctxrank.files.exporting import export_log
 from ctxrank.files.importing import import_log
+from ctxrank.files.lines import write_lines
 from ctxrank.files.reading import LogReader
+from ctxrank.files.session_log import session_log_lines
 from ctxrank.settings import load_settings
 from ctxrank.stores import Stores
 
@@ -33,6 +37,18 @@ def test_an_export_fills_an_empty_store_without_an_engine_and_adds_nothing_to_it
     for name in ("log.gz", "ubi"):
         report, stored = imported(tmp_path / name, tmp_path / "first")
         assert (report.added, report.already_logged, stored) == (0, 300, searches)
+
+
+def test_large_batches_lose_nothing_while_live_searches_are_written(tmp_path, monkeypatch):
+    searches = list(simulated_searches(7000, window=2))
+    write_lines(tmp_path / "log", session_log_lines(searches[:-50]))
+    monkeypatch.setattr(importing, "_BATCH_BYTES", 3_000_000)
+    live = Stores(load_settings(data=tmp_path)).log
+    with ThreadPoolExecutor(1) as pool:
+        recorded = pool.map(lambda search: live.record([search]), searches[-50:])
+        report, _ = imported(tmp_path / "log", tmp_path)
+        list(recorded)
+    assert (report.added, list(live.scan())) == (6950, searches)
 
 
 def test_a_later_copy_of_a_search_adds_its_clicks(write, line, tmp_path):

@@ -11,8 +11,6 @@ from typing import Any
 
 from ctxrank.errors import StoreError
 
-# The cache holds all the index pages that a large batch touches, so each is written once.
-_BULK_PRAGMAS = ("cache_size=-256000", "journal_size_limit=268435456", "wal_autocheckpoint=0")
 _SCRUB_SECONDS = 10.0
 _SCAN_BYTES = 1 << 20
 
@@ -27,7 +25,6 @@ class Database:
         self._pragmas = pragmas
         self._wait = wait
         self._lock = threading.Lock()
-        self._checkpointer: threading.Thread | None = None
         self._connection: sqlite3.Connection | None = None
         self._descriptor: int | None = None
 
@@ -41,25 +38,6 @@ class Database:
         with self._connected() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
-
-    @contextmanager
-    def bulk_transaction(self) -> Iterator[sqlite3.Connection]:
-        """Just as durable. Its pages move to the main file while the caller prepares the next."""
-        if self._checkpointer:
-            self._checkpointer.join()
-        try:
-            with self.transaction() as connection:
-                for pragma in _BULK_PRAGMAS:
-                    connection.execute(f"PRAGMA {pragma}")
-                yield connection
-        finally:
-            self._checkpointer = threading.Thread(target=self._checkpoint)
-            self._checkpointer.start()
-
-    def _checkpoint(self) -> None:
-        with suppress(StoreError):  # any later write does it instead
-            self.rows("PRAGMA wal_autocheckpoint=1000")
-            self.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
     def scrub(self) -> None:
         """Empty the write-ahead log, which still holds rows that were just erased."""

@@ -58,7 +58,10 @@ class SqliteLog:
 
     def add(self, searches: Sequence[Search]) -> int:
         rows = [_row(search) for search in searches]
-        with self._db.bulk_transaction() if len(rows) > _BATCH else self._db.transaction() as db:
+        with self._db.transaction() as db:
+            # Room for all the index pages that a large batch touches, so each is written once.
+            db.execute("PRAGMA cache_size=-256000")
+            db.execute("PRAGMA journal_size_limit=268435456")
             return _upsert(db, rows)
 
     def record(self, searches: Sequence[Search]) -> None:

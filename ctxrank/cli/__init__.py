@@ -1,32 +1,41 @@
 """The `ctxrank` command. Command modules import heavy libraries only when they run."""
 
+import signal
 import sys
-from importlib import import_module
 
 import typer
 
+from ctxrank.cli import (
+    demo,
+    doctor,
+    evaluate,
+    experiment,
+    explain,
+    forget,
+    log,
+    migrate,
+    models,
+    principles,
+    serve,
+    status,
+    topics,
+    train,
+    upload,
+)
 from ctxrank.errors import CtxrankError
 
-# The modules of this package that hold commands, in the order of --help. Each has an `app`.
-_MODULES = (
-    "demo serve log topics train evaluate principles models status upload explain experiment"
-    " doctor forget migrate"
-)
-
 app = typer.Typer(
-    help="Session-aware reranking for Elasticsearch and OpenSearch.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name in _MODULES.split():
-    try:  # TEMPORARY while the commands are being written
-        app.add_typer(import_module(f"{__name__}.{_name}").app)
-    except ModuleNotFoundError as _error:
-        if _error.name != f"{__name__}.{_name}":
-            raise
+for _module in (
+    *(demo, serve, doctor, status, log, topics, train, evaluate, principles, models),
+    *(upload, explain, experiment, forget, migrate),
+):
+    app.add_typer(_module.app)
 
 
 def _print_version(asked: bool) -> None:
@@ -47,6 +56,8 @@ def _root(
 
 
 def main() -> None:
+    # Unwind as on Ctrl-C, so that no temporary index or file stays behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="ctxrank")
     except CtxrankError as error:

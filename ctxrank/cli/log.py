@@ -1,8 +1,6 @@
 """`ctxrank import` and `ctxrank export`."""
 
 import gc
-import signal
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -54,7 +52,6 @@ def import_(
 
     if not files and not ubi_index:
         raise InputError("Name a file to import, or UBI indices with --ubi-index.")
-    _clean_up_when_stopped()
     gc.set_threshold(1_000_000)  # a batch is many small objects, and no cycles
     reader = LogReader(settings, with_documents=with_documents, day_first=day_first)
     for file in files or ():
@@ -81,14 +78,8 @@ def export(
     from ctxrank.files.exporting import export_log
     from ctxrank.stores import Stores
 
-    _clean_up_when_stopped()
     count = export_log(Stores(settings).log, file, format_.value)
     if as_json:
         print_json({"searches": count, "file": str(file), "format": format_.value})
     elif file.is_file():  # not into a pipe that carries the export itself
         print_text(f"Wrote {count:,} searches to {file}.")
-
-
-def _clean_up_when_stopped() -> None:
-    """Unwind as on Ctrl-C, so that no temporary index or file stays behind."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -1,9 +1,6 @@
 """The demo's documents, and the JSON Lines file that `--corpus` names."""
 
-import gzip
 import re
-import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,8 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError, field_validator, model_validator
 
 from ctxrank.errors import InputError
-
-MAX_LINE_BYTES = 10_000_000
+from ctxrank.files.lines import bad_line, read_lines
 
 _EXAMPLE = '{"id": "1", "title": "Bass", "text": "A fish.", "categories": ["Nature/Fish"]}'
 
@@ -50,44 +46,30 @@ class _Line(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=True):
 
 
 def read_corpus(path: Path) -> list[Document]:
-    """Read one document a line, gzipped if the name ends in .gz."""
+    """Read one document a line, plain or gzipped."""
     documents: list[Document] = []
     first_seen: dict[str, int] = {}
-    for number, line in _lines(path):
+    for number, line in read_lines(path):
+        if line.isspace():
+            continue
         try:
             document = _document(line)
         except ValueError as error:
-            raise InputError(
-                f"{path}, line {number}: {error}. Each line should be UTF-8 JSON like {_EXAMPLE}"
-            ) from error
-        if first_seen.setdefault(document.id, number) != number:
-            raise InputError(
-                f"{path}, line {number}: id {document.id!r} is already on line "
-                f"{first_seen[document.id]}. Give each document its own id."
+            raise bad_line(path, number, f"{error}. Each line should be like {_EXAMPLE}") from error
+        if (first := first_seen.setdefault(document.id, number)) != number:
+            problem = (
+                f"id {document.id!r} is already on line {first}. Give each document its own id"
             )
+            raise bad_line(path, number, problem)
         documents.append(document)
     if not documents:
         raise InputError(f"{path} holds no documents. Each line should be like {_EXAMPLE}")
     return documents
 
 
-def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+def _document(line: str) -> Document:
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            lines = iter(lambda: file.readline(MAX_LINE_BYTES + 1), b"")
-            yield from ((n, line) for n, line in enumerate(lines, start=1) if not line.isspace())
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(
-            f"Cannot read {path}: {reason}. Check the file given to --corpus."
-        ) from error
-
-
-def _document(line: bytes) -> Document:
-    if len(line) > MAX_LINE_BYTES:
-        raise ValueError(f"longer than {MAX_LINE_BYTES:,} bytes")
-    try:
-        fields = _Line.model_validate_json(line.decode("utf-8-sig"))
+        fields = _Line.model_validate_json(line)
     except ValidationError as error:
         first = error.errors()[0]
         # The parser saw this line alone, so its own line number would mislead.

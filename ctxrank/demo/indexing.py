@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ctxrank.demo.corpus import Document
-from ctxrank.engine.client import Engine, EngineRefusal, error_reason, index_path
+from ctxrank.engine.client import Engine, EngineRefusal, index_path
+from ctxrank.engine.documents import bulk
 from ctxrank.errors import EngineError
 from ctxrank.progress import progress
 
@@ -53,9 +54,7 @@ def _fill(engine: Engine, name: str, documents: Sequence[Document]) -> None:
             lines: list[object] = []
             for doc in documents[start : start + _BATCH]:
                 source = {"title": doc.title, "text": doc.text, "categories": doc.categories}
-                lines += [{"index": {"_id": doc.id}}, source]
-            for item in engine.request("POST", index_path([name], "_bulk"), lines)["items"]:
-                if "error" in (result := item["index"]):
-                    raise EngineError(f"Cannot index {result['_id']!r}: {error_reason(result)}")
+                lines += [{"index": {"_index": name, "_id": doc.id}}, source]
+            bulk(engine, lines)
             advance(len(lines) // 2)
     engine.request("POST", index_path([name], "_refresh"))

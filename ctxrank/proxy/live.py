@@ -17,6 +17,7 @@ from ctxrank.stores import Stores
 
 POLL_SECONDS = 0.5
 SCHEMA_SECONDS = 30.0
+START_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,16 @@ class Live:
     def __init__(self, settings: Settings, stores: Stores) -> None:
         self._settings = settings
         self._stores = stores
-        self._engine = Engine(settings.engine, timeout=3.0)
+        self._engine = Engine(settings.engine, timeout=START_SECONDS)
         self._schema_due = 0.0
         self.schema: Schema | None = None
         self.lineup = Lineup()
 
     def start(self) -> None:
-        for event, refresh in (("mapping", self._refresh_schema), ("model", self._refresh_lineup)):
-            attempt(event, refresh)
-            every(POLL_SECONDS, event, refresh)
+        """Returns once the first searches can be reranked, or it is time to answer them anyway."""
+        attempt("mapping", self._refresh_schema)
+        every(POLL_SECONDS, "mapping", self._refresh_schema)
+        every(POLL_SECONDS, "model", self._refresh_lineup, at_once=True).wait(START_SECONDS)
 
     def _refresh_schema(self) -> None:
         if time.monotonic() < self._schema_due:

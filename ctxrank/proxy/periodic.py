@@ -18,12 +18,18 @@ def attempt(event: str, work: Callable[[], object]) -> bool:
     return True
 
 
-def every(seconds: float, event: str, work: Callable[[], object], at_once: bool = False) -> None:
+def every(
+    seconds: float, event: str, work: Callable[[], object], at_once: bool = False
+) -> threading.Event:
+    """The result is set once the first round is over."""
+    ran = threading.Event()
+
     def loop() -> None:
-        if at_once:
-            attempt(event, work)
+        time.sleep(0 if at_once else seconds)
         while True:
-            time.sleep(seconds)
             attempt(event, work)
+            ran.set()
+            time.sleep(seconds)
 
     threading.Thread(target=loop, name=event, daemon=True).start()
+    return ran

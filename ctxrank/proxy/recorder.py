@@ -25,11 +25,14 @@ class Recorder:
         self._lock = threading.Lock()
         self._searches: deque[Search] = deque()
         self._queued_results = 0
+        self._requests: deque[tuple[Sequence[str], float, float]] = deque()
+        self._tallying = threading.Lock()
         self._tallies: Counter[tuple[int, str]] = Counter()
 
     def start(self) -> None:
         # Not a daemon, so that a stopping worker waits for what is queued.
         threading.Thread(target=self._run, name="recorder", daemon=False).start()
+        every(WRITE_SECONDS, "metrics", self._tally)
         every(TALLY_SECONDS, "log", self._log.flush)
 
     def log(self, search: Search) -> None:
@@ -41,18 +44,27 @@ class Recorder:
                 self._queued_results += _weight(search)
 
     def count(self, verdicts: Sequence[str], added: float, waited: float) -> None:
-        self._metrics.added.observe(added)
-        self._metrics.waited.observe(waited)
-        names = [f"added_ms:{ADDED_MS[bisect_left(ADDED_MS, added * 1000)]}"]
-        for verdict in verdicts:
-            outcome, _, reason = verdict.partition("; reason=")
-            self._metrics.searches.labels(outcome if reason else "reranked", reason).inc()
-            names.append(f"unchanged:{reason}" if reason else "reranked")
-        minute = int(time.time()) // 60 * 60
-        with self._lock:
+        self._requests.append((verdicts, added, waited))
+
+    def _tally(self) -> None:
+        """In batches, which costs a fraction of counting each request as it ends."""
+        minute, outcomes = int(time.time()) // 60 * 60, Counter[str]()
+        tallies = Counter[str]()
+        with self._tallying:
+            while self._requests:
+                verdicts, added, waited = self._requests.popleft()
+                self._metrics.added.observe(added)
+                self._metrics.waited.observe(waited)
+                outcomes.update(verdicts)
+                tallies[f"added_ms:{ADDED_MS[bisect_left(ADDED_MS, added * 1000)]}"] += 1
+            for verdict, count in outcomes.items():
+                reason = verdict.partition("; reason=")[2]
+                self._metrics.searches.labels("unchanged" if reason else "reranked", reason).inc(
+                    count
+                )
+                tallies[f"unchanged:{reason}" if reason else "reranked"] += count
             if len(self._tallies) < MAX_TALLIES:
-                for name in names:
-                    self._tallies[minute, name] += 1
+                self._tallies.update({(minute, name): count for name, count in tallies.items()})
 
     def _run(self) -> None:
         tallied = time.monotonic()
@@ -62,7 +74,7 @@ class Recorder:
             if time.monotonic() - tallied >= TALLY_SECONDS:
                 tallied = time.monotonic()
                 attempt("log", self._write_tallies)
-        for last in (self._write_searches, self._write_tallies, self._log.flush):
+        for last in (self._write_searches, self._tally, self._write_tallies, self._log.flush):
             attempt("log", last)
 
     def _write_searches(self) -> None:
@@ -76,11 +88,11 @@ class Recorder:
                     self._queued_results -= _weight(self._searches.popleft())
 
     def _write_tallies(self) -> None:
-        with self._lock:
+        with self._tallying:
             tallies = self._tallies.copy()
         if tallies:
             self._log.add_tallies(tallies)
-            with self._lock:
+            with self._tallying:
                 self._tallies -= tallies
 
 

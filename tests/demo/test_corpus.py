@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxrank.demo.corpus import MAX_LINE_BYTES, Document, read_corpus
+from ctxrank.demo.corpus import Document, read_corpus
 from ctxrank.errors import InputError
+from ctxrank.files.lines import MAX_LINE_LENGTH
 
 LINE = b'{"id": "1", "title": "Bass", "text": "A fish.", "categories": ["Nature/Fish"]}\n'
 BASS = Document("1", "Bass", "A fish.", ("Nature/Fish",))
@@ -49,9 +50,9 @@ def test_text_and_categories_are_optional(tmp_path):
         (b'{"id": " ", "title": "x"}', "id must be"),
         (b'{"id": "2", "body": "x"}', "neither a title nor a text"),
         (b'{"id": "2", "title": "x", "categories": [{}]}', "categories"),
-        (b'{"id": "2", "title": "caf\xe9"}', "utf-8"),
+        (b'{"id": "2", "title": "caf\xe9"}', "UTF-8"),
         (b"[" * 100_000, "recursion limit"),
-        (b"x" * (MAX_LINE_BYTES + 1), "longer than"),
+        (b"x" * (MAX_LINE_LENGTH + 1), "longer than"),
         (LINE, "already on line 1"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

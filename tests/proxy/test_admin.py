@@ -12,6 +12,10 @@ from tests.support.proxy import eventually, new_session, query_id, running_proxy
 from tests.support.services import is_listening
 
 
+def tallied(log, name):
+    return sum(period.get(name, 0) for period in log.tallies(0, 60).values())
+
+
 def test_metrics_sum_over_workers_and_old_searches_expire(one_engine_url, zoo_index, tmp_path):
     ages = {"old": 3 * 86400, "new": 86400}
     SqliteLog(tmp_path / "log.db").add(
@@ -25,7 +29,8 @@ def test_metrics_sum_over_workers_and_old_searches_expire(one_engine_url, zoo_in
         for _ in range(20):
             proxy.search("jaguar", None)
         eventually(lambda: is_listening(proxy.port + 1))
-        url = f"{proxy.admin_url}/metrics"
+        log, url = proxy.stores.log, f"{proxy.admin_url}/metrics"
+        eventually(lambda: tallied(log, "unchanged:no_session") == 20)
         assert requests.get(url).status_code == requests.get(url, auth=("", "x")).status_code == 401
         assert requests.get(proxy.admin_url, auth=("", "sesame")).status_code == 200
         text = requests.get(url, headers={"Authorization": "Bearer sesame"}).text
@@ -33,11 +38,7 @@ def test_metrics_sum_over_workers_and_old_searches_expire(one_engine_url, zoo_in
         (searches,) = (s for s in samples if s.name == "ctxrank_searches_total")
         assert (searches.labels["reason"], searches.value) == ("no_session", 20)
         assert requests.get(f"{proxy.url}/metrics").status_code == 403
-        log = proxy.stores.log
         eventually(lambda: [search.key for search in log.scan()] == ["new"])
-        eventually(
-            lambda: sum(t.get("unchanged:no_session", 0) for t in log.tallies(0, 60).values()) == 20
-        )
 
 
 def test_the_admin_port_answers_only_to_a_loopback_name(tapped):

@@ -22,7 +22,7 @@ from ctxrank.training.readiness import is_enough, shortfall
 from ctxrank.training.sample import meant
 from ctxrank.training.tallies import Counter
 
-MAX_CASES = 30_000
+MAX_CASES = 20_000
 MAX_VALUES = 25_000_000  # cases * results * features
 
 

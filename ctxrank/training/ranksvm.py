@@ -10,7 +10,7 @@ from ctxrank.features.counts import Floats
 from ctxrank.features.feature import Feature, Matrix
 from ctxrank.training.cases import Flags
 
-MAX_PAIRS = 120_000
+MAX_PAIRS = 80_000
 # A margin of 1 in the squared hinge loss is about 3 in log-odds, the unit that trees add to.
 LOG_ODDS = 3.0
 LEAST_EFFECT = 0.03

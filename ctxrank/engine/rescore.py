@@ -45,19 +45,17 @@ class Rescoring(ABC):
         self.score_weight = _score_weight(ranker.model)
         self.used = _used_features(ranker.model)
 
-    def rescorers(self, context: Context, search: Search, window: int) -> list[Query]:
-        """None at all if the context cannot change the order. `search` needs only its terms."""
-        plan = self.plan(context, search)
+    def rescorers(self, plan: Plan, window: int) -> list[Query]:
+        """None at all if the context cannot change the order."""
         if plan.is_empty:
             return []
         return [{"window_size": window, "query": {"query_weight": 1, **self._query(plan)}}]
 
-    def first_pass(self, context: Context, search: Search) -> list[float | None]:
+    def first_pass(self, plan: Plan, search: Search) -> list[float | None]:
         """The scores before `rescorers`, from the final ones, best first, in `search.scores`.
 
         Unknown past `search.window`, where one shard's rescored hits mix with another's tail.
         """
-        plan = self.plan(context, search)
         if plan.is_empty or not search.scores:
             return list(search.scores)
         rescored = search.window or len(search.ids)
@@ -68,7 +66,8 @@ class Rescoring(ABC):
         ]
 
     @abstractmethod
-    def plan(self, context: Context, search: Search) -> Plan: ...
+    def plan(self, context: Context, search: Search) -> Plan:
+        """`search` needs only its terms."""
 
     @abstractmethod
     def _query(self, plan: Plan) -> Query: ...

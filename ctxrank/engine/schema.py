@@ -64,6 +64,9 @@ def read_schema(
     category = category_field or _guess_category(leaves)
     chosen = tuple(text_fields) or _guess_text(leaves, category)
     keyword = _keyword_form(leaves, category) if category else None
+    sources = (mapping["mappings"].get("_source", {}) for mapping in mappings.values())
+    if not all(source.get("enabled", True) for source in sources):
+        category = None  # without doc values or _source, there is nowhere to read it from
     return Schema(
         indices=tuple(sorted(mappings)),
         text_fields=chosen,
@@ -106,17 +109,18 @@ def _keyword_form(leaves: Mapping[str, list[_Leaf]], name: str) -> str | None:
     return None
 
 
+def _takes_phrases(spec: Mapping[str, Any]) -> bool:
+    """A phrase query fails on a field that is not indexed with positions."""
+    return bool(spec.get("index", True)) and spec.get("index_options") not in ("docs", "freqs")
+
+
 def _guess_text(leaves: Mapping[str, list[_Leaf]], category: str | None) -> tuple[str, ...]:
     """One analysed form of each field, the likeliest to describe a document first."""
     forms: dict[str, str] = {}
-    for name, (leaf, *_) in leaves.items():
+    for name, (leaf, *others) in leaves.items():
         source = leaf.parent or name
-        # A phrase query fails on a field without positions.
-        searchable = leaf.spec.get("index", True) and leaf.spec.get("index_options") not in (
-            "docs",
-            "freqs",
-        )
-        if leaf.spec.get("type") in _TEXT_TYPES and searchable and source != category:
+        is_text = leaf.spec.get("type") in _TEXT_TYPES and source != category
+        if is_text and all(_takes_phrases(form.spec) for form in (leaf, *others)):
             forms.setdefault(source, name)
 
     def priority(source: str) -> tuple[int, str]:

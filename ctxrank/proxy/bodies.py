@@ -1,13 +1,21 @@
-"""Reading what a caller sent, within limits."""
+"""JSON bodies: reading a caller's within limits, and taking any apart."""
 
 import json
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from ctxrank.proxy.messages import Refusal, bad_request, too_large
 
 MAX_DEPTH = 128
+
+decode = msgspec.json.Decoder().decode
+encode = msgspec.json.Encoder().encode
+# One level only: the values stay bytes, so they cost little and no number in them changes.
+split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def read_body(environ: dict[str, Any], limit: int) -> bytes:
@@ -35,9 +43,12 @@ def _over(limit: int) -> Refusal:
 
 
 def parse_object(data: bytes) -> dict[str, Any]:
-    """The standard parser, as it takes the cut-off emoji that browsers send and engines accept."""
     try:
-        parsed = json.loads(data) if data and not data.isspace() else {}
+        try:
+            parsed = decode(data) if data and not data.isspace() else {}
+        except msgspec.DecodeError:
+            # The standard parser takes the cut-off emoji that browsers send and engines accept.
+            parsed = json.loads(data)
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
@@ -45,6 +56,13 @@ def parse_object(data: bytes) -> dict[str, Any]:
     if not isinstance(parsed, dict):
         raise bad_request("the body is not a JSON object")
     return parsed
+
+
+def as_list(value: Any) -> list[Any]:
+    """For the many keys that take one value or a list of them."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def objects(root: dict[str, Any]) -> Iterator[dict[str, Any]]:

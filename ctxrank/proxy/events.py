@@ -21,6 +21,7 @@ from ctxrank.stores import Stores
 MAX_BATCH = 100
 MAX_BYTES = 256 * 1024
 MAX_DWELL_SECONDS = 24 * 60 * 60
+_QUEUE_SECONDS = 1.0
 _MAX_SESSIONS_COUNTED = 100_000
 
 _Action = Literal["click", "impression", "view", "dwell", "conversion", "add_to_cart", "purchase"]
@@ -73,13 +74,16 @@ class Events:
         self._metrics = metrics
         # Events wait for the disk. However slow that gets, they leave threads for searches.
         self._slots = threading.BoundedSemaphore(max(1, settings.threads // 2))
+        self._stalled = False  # a burst may queue for a slot, but not behind a stuck log
         self._lock = threading.Lock()
         self._minute = 0
         self._rates: Counter[str] = Counter()
 
     def accept(self, events: list[Event]) -> None:
         """Store all the events, or raise a Refusal."""
-        if not self._slots.acquire(blocking=False):
+        admitted = self._slots.acquire(timeout=0 if self._stalled else _QUEUE_SECONDS)
+        self._stalled = not admitted
+        if not admitted:
             raise Refusal(503, "events_unavailable", "Too many events are waiting to be stored.")
         try:
             self._store(events)

@@ -1,10 +1,15 @@
 """The `filter_path` parameter, applied here because we need the parts that it would remove."""
 
-from fnmatch import fnmatchcase
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
+
+from ctxrank.proxy.messages import bad_request
+from ctxrank.proxy.wildcards import matches
+
+MAX_STEPS = 200
 
 Paths = frozenset[tuple[str, ...]]
 
@@ -38,27 +43,29 @@ class PathFilter(NamedTuple):
         return node if whole else None
 
 
-def parse_filter_path(value: str | None) -> PathFilter | None:
-    paths = [path.strip() for path in (value or "").split(",") if path.strip()]
+def parse_filter_path(params: Mapping[str, str]) -> PathFilter | None:
+    paths = [path.strip() for path in params.get("filter_path", "").split(",") if path.strip()]
     if not paths:
         return None
+    if sum(path.count(".") + 1 for path in paths) > MAX_STEPS:
+        raise bad_request(f"filter_path has more than {MAX_STEPS} steps")
     include = frozenset(_steps(path) for path in paths if not path.startswith("-"))
     exclude = frozenset(_steps(path[1:]) for path in paths if path.startswith("-"))
     return PathFilter(include or frozenset([()]), exclude)
 
 
 def _steps(path: str) -> tuple[str, ...]:
-    steps = path.replace("\\.", "\0").replace("[", "[[]").replace("?", "[?]").split(".")
-    return tuple(step.replace("\0", ".") for step in steps)
+    steps = [step.replace("\0", ".") for step in path.replace("\\.", "\0").split(".")]
+    return tuple(step for i, step in enumerate(steps) if steps[i : i + 2] != ["**", "**"])
 
 
 def _advance(paths: Paths, key: str) -> Paths:
     remaining: set[tuple[str, ...]] = set()
     for path in paths:
-        while path[:1] == ("**",):
+        if path[:1] == ("**",):
             remaining.add(path)
             path = path[1:]
-        if not path or fnmatchcase(key, path[0]):
+        if not path or matches(path[0], key):
             remaining.add(path[1:])
     return frozenset(remaining)
 

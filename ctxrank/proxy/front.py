@@ -103,6 +103,7 @@ class Front:
         query, cookies = environ.get("QUERY_STRING"), environ.get("HTTP_COOKIE", "")
         try:
             path = environ["PATH_INFO"].encode("latin-1").decode()
+            query = query and query.encode("latin-1").decode()
             params = (
                 parse_qsl(query, True, errors="strict", max_num_fields=_MAX_PARAMS) if query else []
             )

@@ -4,10 +4,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from msgspec import Raw
-
-from ctxrank.proxy.bodies import parse_object
-from ctxrank.proxy.guard import Guard, wildcards
+from ctxrank.proxy.bodies import as_list, encode, parse_object, split_object
+from ctxrank.proxy.filter_path import parse_filter_path
+from ctxrank.proxy.guard import Guard
 from ctxrank.proxy.live import Live
 from ctxrank.proxy.messages import (
     Refusal,
@@ -18,9 +17,11 @@ from ctxrank.proxy.messages import (
     too_large,
     unchanged,
 )
-from ctxrank.proxy.search_request import SearchRequest, as_list, encode, split_object
+from ctxrank.proxy.search_request import SearchRequest
 from ctxrank.proxy.searches import Searches
+from ctxrank.proxy.templates import TemplateFailed, render, with_failures
 from ctxrank.proxy.upstream import Upstream
+from ctxrank.proxy.wildcards import any_matches
 from ctxrank.settings import Settings
 
 MAX_BATCH = 100
@@ -35,19 +36,12 @@ _SEARCHES = (("_search",), ("_msearch",), ("_search", "template"), ("_msearch", 
 _SCROLL_ID = re.compile(r"[A-Za-z0-9][\w=+/-]{8,}")
 
 
-class _Relayed(Exception):
-    """The engine's error, from a request that we made on the caller's behalf."""
-
-    def __init__(self, response: Response) -> None:
-        self.response = response
-
-
 class Gateway:
     def __init__(
         self, settings: Settings, live: Live, upstream: Upstream, searches: Searches
     ) -> None:
         self._guard = Guard(settings.index, settings.log_prefix)
-        self._also_allowed = wildcards(settings.allow)
+        self._also_allowed = settings.allow
         self._live = live
         self._upstream = upstream
         self._searches = searches
@@ -57,10 +51,10 @@ class Gateway:
             raise forbidden("its path has a dot segment.")
         try:
             return self._route(request)
-        except _Relayed as relayed:
-            return relayed.response
+        except TemplateFailed as failure:
+            return failure.response
         except Refusal as refusal:
-            if refusal.status == 403 and self._also_allowed.fullmatch(_request_line(request)):
+            if refusal.status == 403 and any_matches(self._also_allowed, _request_line(request)):
                 return self._upstream.send(request)
             raise
 
@@ -68,6 +62,11 @@ class Gateway:
         method, path = request.method, request.path
         if not path and method in ("GET", "HEAD"):
             return self._upstream.send(request)
+        if "source" in request.params:
+            # A body in the URL. It must be JSON like any other, whatever type it claims.
+            request.params.pop("source_content_type", None)
+            source = request.params.pop("source").encode()
+            request.body = request.body or source
         if path[:2] == ["_search", "scroll"] and len(path) <= 3:
             return self._scroll(request)
         target = path[0] if path and (path[0] == "_all" or path[0][0] != "_") else None
@@ -79,9 +78,6 @@ class Gateway:
                 f"it forwards only searches. To forward this too, use --allow '{line}' "
                 "(setting: allow)."
             )
-        if "source" in request.params and not request.body:
-            request.body = request.params.pop("source").encode()
-            request.headers["content-type"] = request.params.pop("source_content_type", "")
         self._guard.check_options(request.params)
         target = target or request.params.get("index")
         templated = action[1:] == ("template",)
@@ -90,7 +86,7 @@ class Gateway:
         try:
             if action[:1] == ("_msearch",):
                 return self._multi(request, target, templated)
-            data = self._render(request, request.body) if templated else request.body
+            data = render(self._upstream, request, request.body) if templated else request.body
             search = self._checked(request, target, request.params, data)
         except Refusal:
             request.path = path
@@ -113,33 +109,24 @@ class Gateway:
             raise bad_request("_msearch takes a header line and a body line for each search")
         if target:
             self._guard.check_target(target)
-        items = []
-        for header, data in zip(lines[::2], lines[1::2], strict=True):
+        items, failures = [], {}
+        for place, (header, data) in enumerate(zip(lines[::2], lines[1::2], strict=True)):
+            if not data.strip():
+                raise bad_request("a search of _msearch has an empty body line")
             options = parse_object(header)
             self._guard.check_options(options)
             item_target = options.get("index", options.get("indices", target))
-            data = self._render(request, data) if templated else data
+            try:
+                data = render(self._upstream, request, data) if templated else data
+            except TemplateFailed as failure:
+                failures[place] = failure.response
+                continue
             search = self._checked(request, item_target, options, data)
             # Never a blank line, which engines skip or not according to their version.
             items.append((header if options else b"{}", search))
-            if not data.strip():
-                raise bad_request("a search of _msearch has an empty body line")
-        return self._searches.multi(request, items)
-
-    def _render(self, request: Request, template: bytes) -> bytes:
-        """Have the engine fill in a template, so that we can check and rerank what it means."""
-        asked = parse_object(template)
-        headers = request.headers | {"content-type": "application/json"}
-        headers["accept"] = "application/json"
-        render = Request("POST", ["_render", "template"], {}, headers, template)
-        response = self._upstream.send(render)
-        request.waited += render.waited
-        if response.status != 200:
-            raise _Relayed(response)
-        body: dict[str, Raw | bool] = {
-            **split_object(split_object(response.body)["template_output"])
-        }
-        return encode(body | {key: True for key in ("explain", "profile") if asked.get(key)})
+        if not items:
+            return failures[0]
+        return with_failures(self._searches.multi(request, items), failures)
 
     def _scroll(self, request: Request) -> Response:
         ids = [*request.path[2:], *as_list(request.params.get("scroll_id"))]
@@ -149,13 +136,17 @@ class Gateway:
             parts and all(map(_SCROLL_ID.fullmatch, parts))
         ):
             raise forbidden("a scroll must be named by its id (setting: allow).")
-        response = self._upstream.send(request)
-        if request.method != "DELETE" and response.status == 200:
+        path_filter = parse_filter_path(request.params)
+        whole = {name: value for name, value in request.params.items() if name != "filter_path"}
+        response = self._upstream.send(request, params=whole)
+        if response.status == 200:
             # An id does not tell which index it reads, but the hits do.
             schema = self._live.schema
             for hit in parse_object(response.body).get("hits", {}).get("hits", ()):
                 if not (schema and hit.get("_index") in schema.indices):
                     self._guard.check_target(hit.get("_index"))
+            if path_filter:
+                response.body = encode(path_filter.apply(split_object(response.body)) or {})
         return replace(response, verdicts=(unchanged("scroll"),))
 
 

@@ -2,11 +2,12 @@
 
 import base64
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ctxrank.proxy.bodies import objects, parse_object
+from ctxrank.proxy.bodies import as_list, objects, parse_object
 from ctxrank.proxy.messages import bad_request, forbidden
+from ctxrank.proxy.wildcards import any_matches
 
 # What an index name or wildcard may hold. It leaves out date math and remote clusters.
 _PLAIN = re.compile(r'[^\\/?"<>| ,#:+_-][^\\/?"<>| ,#:]*')
@@ -14,18 +15,12 @@ _LOOKUP_KEYS = frozenset(("index", "_index", "target_index", "indexed_shape", "w
 _MAX_WRAPPERS = 3
 
 
-def wildcards(patterns: Iterable[str]) -> re.Pattern[str]:
-    """Matches, with `fullmatch`, whatever any of the patterns does. Only `*` is special."""
-    return re.compile("|".join(re.escape(p).replace(r"\*", ".*") for p in patterns) or "(?!)")
-
-
 class Guard:
     def __init__(self, indices: Sequence[str], log_prefix: str) -> None:
         self._exact = frozenset(index for index in indices if "*" not in index)
-        self._given = wildcards(index for index in indices if not index.startswith("-"))
-        self._excluded = wildcards(index[1:] for index in indices if index.startswith("-"))
-        self._excludes = any(index.startswith("-") for index in indices)
-        self._dotted = wildcards(index for index in indices if index.startswith("."))
+        self._given = [index for index in indices if not index.startswith("-")]
+        self._excluded = [index[1:] for index in indices if index.startswith("-")]
+        self._dotted = [index for index in indices if index.startswith(".")]
         self._ours = f"{log_prefix}-"
 
     def check_target(self, target: object) -> None:
@@ -45,12 +40,12 @@ class Guard:
             return False
         if name in self._exact:
             return True
-        if self._excludes and ("*" in name or self._excluded.fullmatch(name)):
+        if self._excluded and ("*" in name or any_matches(self._excluded, name)):
             return False
         # A wildcard in the name is matched as a plain character, which only a wildcard of
         # ours can do: so the name passes only if all that it stands for does.
         given = self._dotted if name.startswith(".") else self._given
-        return bool(_PLAIN.fullmatch(name) and given.fullmatch(name))
+        return bool(_PLAIN.fullmatch(name) and any_matches(given, name))
 
     def check_options(self, options: Mapping[str, Any]) -> None:
         """`options` are URL parameters, or a header line of `_msearch`."""
@@ -67,15 +62,20 @@ class Guard:
         if "pit" in body or isinstance(body.get("search_pipeline"), dict):
             raise forbidden(
                 "a point in time or inline pipeline can reach any index. "
-                "To allow it all the same, use --allow 'POST /_search' (setting: allow)."
+                "--allow 'POST /_search' lets it through, but opens every index (setting: allow)."
             )
+        pins: set[int] = set()  # these name an index too, but only to pick among the hits
         for node in objects(body):
+            if isinstance(pinned := node.get("pinned"), dict):
+                pins.update(map(id, as_list(pinned.get("docs"))))
             if not _LOOKUP_KEYS.isdisjoint(node):
+                if id(node) in pins and node.keys() == {"_index", "_id"}:
+                    continue
                 self._check_lookup(node, wrappers)
 
     def _check_lookup(self, node: dict[str, Any], wrappers: int) -> None:
         # Beside these keys, `index` names an index; alone, it is a field of the user's.
-        if "index" in node and not node.keys().isdisjoint(("id", "path", "query", "field")):
+        if "index" in node and not node.keys().isdisjoint(("id", "path")):
             self._check_name(node["index"])
         if "_index" in node and not node.keys().isdisjoint(("_id", "doc")):
             self._check_name(node["_index"])

@@ -6,16 +6,18 @@ from functools import lru_cache
 from msgspec import Raw
 from msgspec.structs import replace
 
-from ctxrank.context.session import Context, context_at, current_sitting
+from ctxrank.context.session import Context, context_at
 from ctxrank.engine.probe import Probe, category_paths
+from ctxrank.engine.rescore import Plan
 from ctxrank.engine.schema import Schema
 from ctxrank.proxy import paging
+from ctxrank.proxy.bodies import decode, encode
 from ctxrank.proxy.live import Lineup
 from ctxrank.proxy.messages import PassThrough
 from ctxrank.proxy.ordering import ordered_by_engine, ordered_here
-from ctxrank.proxy.reply import Facts, Hit, Reply, clean_hit, decode
+from ctxrank.proxy.reply import Facts, Hit, Reply, clean_hit
 from ctxrank.proxy.rewriting import borrowed_field, narrowed, widened
-from ctxrank.proxy.search_request import SearchRequest, encode
+from ctxrank.proxy.search_request import SearchRequest
 from ctxrank.records import Search, doc_name
 
 Ask = Callable[[bytes], bytes | Raw]
@@ -35,32 +37,32 @@ class Job:
         try_in_engine: bool,
     ) -> None:
         self.request = request
-        self.lineup = lineup
+        # If a session begins on a later page, the first was shown in the engine's order.
+        self.joined_late = bool(page.start) and not history
+        self.lineup = Lineup() if self.joined_late else lineup
         self._page = page
         self._schema = schema
         self._context = context = Context(history, blank.query, blank.time)
         # A later page continues its search even after other queries; a first page only if it
         # repeats the latest query.
-        candidates = current_sitting(history, blank.time) if page.start else context.same_query
+        candidates = history if page.start else context.same_query
         self._earlier = earlier = next(
             (search for search in reversed(candidates) if search.shape == blank.shape), None
         )
         self._settled = paging.settled(earlier) if earlier else []
         self._probe = Probe(schema, earlier.terms if earlier else context.terms_to_match())
         blank = replace(blank, terms=self._probe.terms, window=(earlier or blank).window)
-        if try_in_engine and earlier and earlier.rescore:
-            self._context = context_at(history, history.index(earlier))
-            blank = replace(blank, rescore=earlier.rescore, model=earlier.model)
-        elif try_in_engine and not earlier and lineup.rescoring and "collapse" not in request.body:
-            rescorers = lineup.rescoring.rescorers(context, blank, blank.window)
-            blank = replace(blank, rescore=encode(rescorers), model=lineup.active)
-        self._blank = blank
-        self.in_engine = bool(blank.rescore)
+        self._plan: Plan | None = None
+        self._blank = self._with_rescorers(blank, history) if try_in_engine else blank
+        self.in_engine = bool(self._blank.rescore)
         window = 0 if self.in_engine else blank.window
         self._fetched = paging.positions_to_fetch(page, window, len(self._settled))
         if self._fetched.start and not earlier:
             raise PassThrough("deep_page")
-        self._body = widened(request, self._fetched, self._probe, blank.rescore)
+        self.borrowed_field = borrowed_field(request, self._probe)
+        self._body = widened(
+            request, self._fetched, self._probe, self.borrowed_field, self._blank.rescore
+        )
 
     def body(self) -> bytes:
         return encode(self._body)
@@ -95,11 +97,24 @@ class Job:
             found = self._by_doc(again) | found
         present = [found[doc] for doc in page if doc in found]
         first, last = self._page.start - self._fetched.start, len(reply.facts) - 1
-        borrowed = borrowed_field(self.request, self._probe)
         return [
-            clean_hit(raw, facts, reply.facts[min(place, last)].score, borrowed)
+            clean_hit(raw, facts, reply.facts[min(place, last)].score, self.borrowed_field)
             for place, (raw, facts) in enumerate(present, first)
         ]
+
+    def _with_rescorers(self, blank: Search, history: Sequence[Search]) -> Search:
+        """Later pages repeat the first page's rescorers, whatever has changed since."""
+        rescoring, earlier = self.lineup.rescoring, self._earlier
+        if earlier and earlier.rescore:
+            self._context = context_at(history, history.index(earlier))
+            if rescoring and earlier.model == self.lineup.active:
+                self._plan = rescoring.plan(self._context, blank)
+            return replace(blank, rescore=earlier.rescore, model=earlier.model)
+        if earlier or rescoring is None or "collapse" in self.request.body:
+            return blank
+        self._plan = rescoring.plan(self._context, blank)
+        rescore = encode(rescoring.rescorers(self._plan, blank.window))
+        return replace(blank, rescore=rescore, model=self.lineup.active)
 
     def _names(self, facts: Sequence[Facts]) -> list[str]:
         names = [hit.id for hit in facts]
@@ -126,9 +141,9 @@ class Job:
         if not self.in_engine:
             return found
         rescoring = self.lineup.rescoring
-        if rescoring is None or found.model != self.lineup.active or self._fetched.start:
+        if rescoring is None or self._plan is None or self._fetched.start:
             return replace(found, scores=[])
-        return replace(found, scores=rescoring.first_pass(self._context, found))
+        return replace(found, scores=rescoring.first_pass(self._plan, found))
 
     def _same_results(self, found: Search) -> bool:
         count = min(found.window, len(self._fetched))

@@ -2,19 +2,21 @@
 
 from typing import Any
 
+from ctxrank.proxy.bodies import as_list
 from ctxrank.proxy.paging import MAX_POSITION
-from ctxrank.proxy.search_request import SearchRequest, as_list
+from ctxrank.proxy.search_request import SearchRequest
 
 _BY_SCORE: tuple[object, ...] = (
     "_score",
     "_score:desc",
     {"_score": "desc"},
     {"_score": {"order": "desc"}},
+    {"_score": "DESC"},
+    {"_score": {"order": "DESC"}},
     {"_score": {}},
 )
 # The engine fuses or cuts these by the size asked for, so a wider request has other hits.
-_FUSED_KEYS = ("rank", "retriever", "sub_searches", "search_pipeline")
-_FUSED_QUERIES = ("hybrid", "neural")
+_FUSED = {"rank", "retriever", "sub_searches", "search_pipeline", "hybrid", "neural"}
 
 
 def obstacle(search: SearchRequest, window: int) -> str | None:
@@ -32,17 +34,16 @@ def obstacle(search: SearchRequest, window: int) -> str | None:
         return "sort"
     if page.start >= MAX_POSITION:
         return "deep_page"
-    if any(key in body or key in search.options for key in _FUSED_KEYS):
+    used = {*body, *search.options, *dict(search.clauses)}
+    if used & _FUSED:
         return "hybrid"
-    if any(kind in _FUSED_QUERIES for kind, _ in search.clauses):
-        return "hybrid"
-    if _knn_depends_on_size(search):
+    if "knn" in used and _knn_depends_on_size(search):
         return "knn_without_k"
     if not all(_covers(rescorer, window) for rescorer in as_list(body.get("rescore"))):
         return "rescore"
     if body.get("profile"):
         return "profile"
-    if search.setting("terminate_after"):
+    if search.setting("terminate_after") not in (None, 0, "0"):
         return "terminate_after"
     if "_none_" in as_list(search.setting("stored_fields")):
         return "no_ids"

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from ctxrank.engine.probe import NAME_PREFIX
+from ctxrank.proxy.bodies import decode, encode, split_list, split_object
 from ctxrank.proxy.filter_path import PathFilter
 from ctxrank.proxy.messages import PassThrough
-from ctxrank.proxy.search_request import encode, split_object
 
 ID_FIELD = "ctxrank.query_id"
 
@@ -51,7 +52,7 @@ class _Shards(Struct):
 _decode_hits = msgspec.json.Decoder(_Hits).decode
 _decode_facts = msgspec.json.Decoder(Facts).decode
 _decode_shards = msgspec.json.Decoder(_Shards).decode
-decode = msgspec.json.Decoder().decode
+_decode_suggestions = msgspec.json.Decoder(dict[str, list[dict[str, Raw]]]).decode
 
 
 class Reply:
@@ -67,12 +68,18 @@ class Reply:
         self.facts = [_decode_facts(hit) for hit in self.hits]
 
     def render(
-        self, page: Sequence[Hit], search_id: str, path_filter: PathFilter | None
+        self,
+        page: Sequence[Hit],
+        search_id: str,
+        borrowed_field: str | None,
+        path_filter: PathFilter | None,
     ) -> dict[str, Any]:
         """The reply with `page` as its hits, stamped with the search's id."""
         top = dict(self._top)
         if "aggregations" in top:
             top["aggregations"] = _without_our_names(top["aggregations"])
+        if "suggest" in top:
+            top["suggest"] = _clean_suggestions(top["suggest"], borrowed_field)
         envelope = msgspec.structs.asdict(self._envelope) | {"hits": page}
         top["hits"] = {key: value for key, value in envelope.items() if value is not UNSET}
         if path_filter:
@@ -93,8 +100,10 @@ def clean_hit(raw: Raw, facts: Facts, score: float | None, borrowed_field: str |
             del hit["matched_queries"]
     if "inner_hits" in hit:
         hit["inner_hits"] = _without_our_names(hit["inner_hits"])
-    if facts.fields:
+    if borrowed_field in facts.fields:
         hit["fields"] = {name: v for name, v in facts.fields.items() if name != borrowed_field}
+        if not hit["fields"]:
+            del hit["fields"]
     return hit
 
 
@@ -105,6 +114,18 @@ def add_key(node: dict[str, Any], parent: str, key: str, value: object) -> None:
 
 def encode_reply(top: dict[str, Any], pretty: bool) -> bytes:
     return msgspec.json.format(encode(top)) + b"\n" if pretty else encode(top)
+
+
+def _clean_suggestions(raw: Raw, borrowed_field: str | None) -> dict[str, list[dict[str, Any]]]:
+    """A completion suggester's options are hits too."""
+    suggestions: dict[str, list[dict[str, Any]]] = {**_decode_suggestions(raw)}
+    for entry in chain.from_iterable(suggestions.values()):
+        options = entry["options"] = [*split_list(entry["options"])]
+        for i, option in enumerate(options):
+            if "_id" in split_object(option):
+                facts = _decode_facts(option)
+                entry["options"][i] = clean_hit(option, facts, facts.score, borrowed_field)
+    return suggestions
 
 
 def _their_names(names: list[str] | dict[str, Any]) -> list[str] | dict[str, Any]:

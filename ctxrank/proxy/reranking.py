@@ -10,7 +10,7 @@ from msgspec import DecodeError, Raw
 from ctxrank.errors import StoreError
 from ctxrank.proxy.filter_path import PathFilter
 from ctxrank.proxy.job import Ask, Job
-from ctxrank.proxy.live import Lineup, Live
+from ctxrank.proxy.live import Live
 from ctxrank.proxy.logs import warn
 from ctxrank.proxy.messages import PassThrough, Refusal, reranked, unchanged
 from ctxrank.proxy.obstacles import obstacle
@@ -94,11 +94,12 @@ class Reranking:
     ) -> Answer:
         reply = Reply(data)
         search, page = job.arrange(reply)
-        rendered = reply.render(job.hits(reply, page, ask), search.id, path_filter)
+        hits = job.hits(reply, page, ask)
+        rendered = reply.render(hits, search.id, job.borrowed_field, path_filter)
         # Before the reply leaves, so that any worker can accept a click or serve the next page.
         self._sessions.add(search)
         self._recorder.log(search)
-        return Answer(rendered, _verdict(search, job.lineup))
+        return Answer(rendered, _verdict(search, job))
 
 
 def _time_after(history: Sequence[Search]) -> float:
@@ -108,13 +109,15 @@ def _time_after(history: Sequence[Search]) -> float:
     return round(max(time.time(), max(times, default=0.0) + 1e-5), 6)
 
 
-def _verdict(search: Search, lineup: Lineup) -> str:
+def _verdict(search: Search, job: Job) -> str:
     if search.model:
         return reranked(search.model)
     if search.arm:
         return unchanged("shadow" if search.arm.name == "shadow" else "control")
-    broken = lineup.active and lineup.active not in lineup.rankers
-    return unchanged("model_unavailable" if broken else "no_model")
+    active = job.lineup.active
+    if job.joined_late or active in job.lineup.rankers:
+        return unchanged("earlier_page")
+    return unchanged("model_unavailable" if active else "no_model")
 
 
 def _reason(error: Exception) -> str:

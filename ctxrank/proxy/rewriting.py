@@ -6,22 +6,23 @@ from typing import Any
 from msgspec import Raw
 
 from ctxrank.engine.probe import Probe
-from ctxrank.proxy.guard import wildcards
-from ctxrank.proxy.search_request import SearchRequest, as_list, encode
+from ctxrank.proxy.bodies import as_list, encode
+from ctxrank.proxy.search_request import SearchRequest
+from ctxrank.proxy.wildcards import any_matches
 from ctxrank.records import split_doc
 
 
 def widened(
-    search: SearchRequest, positions: range, probe: Probe, rescore: bytes
+    search: SearchRequest, positions: range, probe: Probe, borrowed: str | None, rescore: bytes
 ) -> dict[str, Any]:
     body = search.parts()
     body["from"], body["size"] = positions.start, len(positions)
     if probe.terms:
         # In the query itself our clauses would be highlighted, and `?q=` would discard them.
         _add_post_filter(body, probe.query())
-    if field := borrowed_field(search, probe):
+    if borrowed:
         option = probe.category_option
-        body[option] = [*as_list(search.body.get(option)), field]
+        body[option] = [*as_list(search.body.get(option)), borrowed]
     if rescore[1:-1]:
         theirs = [bytes(body["rescore"]).strip(b"[] \r\n\t")] if search.body.get("rescore") else []
         body["rescore"] = Raw(b"[%s]" % b",".join([*theirs, rescore[1:-1]]))
@@ -49,7 +50,7 @@ def borrowed_field(search: SearchRequest, probe: Probe) -> str | None:
     if not asked:
         return field
     names = [str(item.get("field") if isinstance(item, dict) else item) for item in asked]
-    return None if wildcards(",".join(names).split(",")).fullmatch(field) else field
+    return None if any_matches(",".join(names).split(","), field) else field
 
 
 def _add_post_filter(body: dict[str, Any], query: dict[str, Any]) -> None:

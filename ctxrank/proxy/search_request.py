@@ -1,14 +1,14 @@
 """One search as the client sent it, whether alone or within `_msearch`."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import msgspec
-from msgspec import Raw
 
 from ctxrank.context.terms import MAX_QUERY_LENGTH
+from ctxrank.proxy.bodies import encode, split_object
 from ctxrank.proxy.messages import Request, bad_request
 from ctxrank.proxy.user_text import lucene_words, pinned_ids, scoring_clauses, user_text
 from ctxrank.records import digest
@@ -18,9 +18,8 @@ MAX_ID_LENGTH = 256
 # What decides which hits a search has, and in what order.
 _SHAPE_KEYS = ("query", "post_filter", "knn", "collapse", "rescore", "min_score", "indices_boost")
 _SHAPE_OPTIONS = ("q", "df", "default_operator", "analyzer", "routing", "search_type")
+_COUNT = re.compile(r"[0-9]{1,9}")
 
-split_object = msgspec.json.Decoder(dict[str, Raw]).decode
-encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -49,23 +48,19 @@ class SearchRequest:
         self.query_id = _as_id(self._ubi.get("query_id"))
         if self.query_id and len(self.query_id) > MAX_ID_LENGTH:
             raise bad_request(f"ext.ubi.query_id is longer than {MAX_ID_LENGTH} characters")
+        self.page = self._page()  # the positions asked for, from 0; None if they are not valid
+        self.clauses = list(scoring_clauses(body.get("query")))
 
     def setting(self, name: str) -> Any:
         """A value that may come from the URL, which wins, or from the body."""
         return self.options.get(name, self.body.get(name))
 
-    @cached_property
-    def page(self) -> range | None:
-        """The positions asked for, from 0; None if the engine will refuse them."""
+    def _page(self) -> range | None:
         start, size = self.setting("from"), self.setting("size")
-        numbers = str(0 if start is None else start), str(10 if size is None else size)
-        if not all(n.isascii() and n.isdigit() and len(n) < 10 for n in numbers):
+        first, count = str(0 if start is None else start), str(10 if size is None else size)
+        if not (_COUNT.fullmatch(first) and _COUNT.fullmatch(count)):
             return None
-        return range(int(numbers[0]), int(numbers[0]) + int(numbers[1]))
-
-    @cached_property
-    def clauses(self) -> list[tuple[str, dict[str, Any]]]:
-        return list(scoring_clauses(self.body.get("query")))
+        return range(int(first), int(first) + int(count))
 
     def text(self, text_fields: Sequence[str]) -> str:
         text = self._ubi.get("user_query")
@@ -78,11 +73,10 @@ class SearchRequest:
         return pinned_ids(self.clauses)
 
     def shape(self, text: str) -> str:
-        """Equal for all pages of one search by one caller; a facet change alters it."""
+        """Equal for all pages of one search; a facet change alters it."""
         parts = [self.body.get(key) for key in _SHAPE_KEYS]
         parts += [self.options.get(key) for key in _SHAPE_OPTIONS]
-        caller = self.request.headers.get("authorization", "")
-        return digest(str(self._target), text, caller, _encode_sorted(parts).decode())
+        return digest(str(self._target), text, _encode_sorted(parts).decode())
 
     def parts(self) -> dict[str, Any]:
         """The body's top level, each value still the client's bytes so that no number changes.
@@ -107,13 +101,6 @@ class SearchRequest:
         except msgspec.DecodeError:  # half an emoji, which only the standard library will carry
             rest = {key: value for key, value in ext.items() if key != "ubi"}
             return json.dumps(self.body | {"ext": rest}).encode()
-
-
-def as_list(value: Any) -> list[Any]:
-    """For the many keys that take one value or a list of them."""
-    if value is None:
-        return []
-    return value if isinstance(value, list) else [value]
 
 
 def _child(node: Mapping[str, Any], key: str) -> dict[str, Any]:

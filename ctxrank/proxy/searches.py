@@ -8,18 +8,17 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from ctxrank.proxy.bodies import split_list, split_object
 from ctxrank.proxy.filter_path import PathFilter, parse_filter_path
 from ctxrank.proxy.job import Job
 from ctxrank.proxy.messages import Request, Response, unchanged
 from ctxrank.proxy.reply import ENGINE_ERROR, OUR_FAULT_STATUSES, REJECTED, add_key, encode_reply
 from ctxrank.proxy.reranking import Answer, Reranking
-from ctxrank.proxy.search_request import SearchRequest, split_object
+from ctxrank.proxy.search_request import SearchRequest
 from ctxrank.proxy.upstream import Upstream
 
 # We apply these ourselves, once the page has been cut from the window.
 _HANDLED_HERE = frozenset(("from", "size", "filter_path", "pretty"))
-
-_split_list = msgspec.json.Decoder(list[Raw]).decode
 
 
 class Searches:
@@ -38,7 +37,7 @@ class Searches:
         return response
 
     def _reranked(self, request: Request, job: Job) -> Response | str:
-        params = _engine_params(request)
+        params, path_filter = _engine_params(request), parse_filter_path(request.params)
         first = self._upstream.send(request, job.body(), params)
         if first.status != 200 and first.status not in OUR_FAULT_STATUSES:
             return replace(first, verdicts=(unchanged(ENGINE_ERROR),))
@@ -46,7 +45,7 @@ class Searches:
             job,
             first.body,
             lambda body: self._upstream.send(request, body, params).body,
-            parse_filter_path(request.params.get("filter_path")),
+            path_filter,
         )
         if isinstance(outcome, str):
             return outcome
@@ -67,6 +66,7 @@ class Searches:
     def _reranked_batch(
         self, request: Request, originals: list[tuple[bytes, bytes]], plans: list[Job | str]
     ) -> Response:
+        path_filter = parse_filter_path(request.params)
         lines = [
             (header, plan.body() if isinstance(plan, Job) else body)
             for (header, body), plan in zip(originals, plans, strict=True)
@@ -79,7 +79,6 @@ class Searches:
         if response.status != 200:
             return replace(response, verdicts=(unchanged(ENGINE_ERROR),) * len(plans))
         top: dict[str, Any] = split_object(response.body)
-        path_filter = parse_filter_path(request.params.get("filter_path"))
         item_filter = path_filter and path_filter.child("responses")
         answers = [
             self._item(request, original, plan, data, item_filter)
@@ -130,7 +129,7 @@ def _ndjson(lines: Sequence[tuple[bytes, bytes]]) -> bytes:
 
 
 def _items(top: dict[str, Any]) -> list[Raw]:
-    return _split_list(top["responses"])
+    return split_list(top["responses"])
 
 
 def _engine_params(request: Request) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Running the proxy's workers and the admin port on Granian."""
 
+import gc
 import logging.config
 import multiprocessing
 import os
@@ -11,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from granian import Granian
-from granian.constants import HTTPModes, Interfaces
+from granian.constants import HTTPModes, Interfaces, RuntimeModes
 from granian.log import LogLevels
 
 from ctxrank.errors import CtxrankError, InputError
@@ -82,6 +83,7 @@ def _run(factory: Factory, settings: Settings, host: str, port: int, workers: in
         interface=Interfaces.WSGI,
         http=HTTPModes.http1,
         websockets=False,
+        runtime_mode=RuntimeModes.st,
         workers=workers,
         blocking_threads=settings.threads,
         backpressure=_MAX_CONNECTIONS,
@@ -99,7 +101,11 @@ def _serve_admin(settings: Settings) -> None:
 
 def _load(factory: Factory, settings: Settings) -> Any:
     _stop_with_parent()
-    return factory(settings)
+    app = factory(settings)
+    # What has been imported lives for ever, and requests leave few cycles to collect.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    return app
 
 
 # Imported in the workers, once prometheus_client can see where they share their metrics.

@@ -42,7 +42,7 @@ class Upstream:
         content, head = io.BytesIO(), io.BytesIO()
         curl.setopt(pycurl.URL, f"{url}?{urlencode(params)}" if params else url)
         curl.setopt(pycurl.HTTPHEADER, lines)
-        if body or request.method in ("POST", "PUT"):
+        if (body and request.method != "HEAD") or request.method in ("POST", "PUT"):
             curl.setopt(pycurl.NOBODY, False)
             curl.setopt(pycurl.POSTFIELDS, body)
         else:

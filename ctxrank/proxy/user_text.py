@@ -1,7 +1,6 @@
 """Finding, in a client's query, the words that the user typed and the results that are pinned."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -23,6 +22,7 @@ _SCORING_CLAUSES = {
 _ONE_FIELD = ("match", "match_phrase", "match_phrase_prefix", "match_bool_prefix")
 _MANY_FIELDS = ("multi_match", "combined_fields")
 _LUCENE_SYNTAX = ("query_string", "simple_query_string")
+_TEXT_WEIGHT = 1000
 
 _LUCENE_TOKEN = re.compile(
     r"""(?P<not>(?<!\w)[-!]|\bNOT\s+)?
@@ -49,19 +49,30 @@ def scoring_clauses(query: object) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def user_text(clauses: Sequence[tuple[str, dict[str, Any]]], text_fields: Sequence[str]) -> str:
     """The text that most clauses search for, a match on a text field outweighing any other."""
-    votes: Counter[str] = Counter()
+    votes: dict[str, int] = {}
     for kind, clause in clauses:
-        if kind in _ONE_FIELD:
-            for field, match in clause.items():
-                text = match.get("query") if isinstance(match, dict) else match
-                if isinstance(text, str):
-                    votes[text] += 1000 if _is_text(field, text_fields) else 1
-        elif isinstance(text := clause.get("query"), str):
-            if kind in _MANY_FIELDS:
-                votes[text] += 1000
-            elif kind in _LUCENE_SYNTAX:
-                votes[lucene_words(text, text_fields)] += 1000
-    return next((text for text, _ in votes.most_common() if text.strip()), "")
+        for text, weight in _searched_for(kind, clause, text_fields):
+            if isinstance(text, str) and text.strip():
+                votes[text] = votes.get(text, 0) + weight
+    return max(votes, key=votes.__getitem__, default="")
+
+
+def _searched_for(
+    kind: str, clause: dict[str, Any], text_fields: Sequence[str]
+) -> list[tuple[object, int]]:
+    if kind in _MANY_FIELDS:
+        return [(clause.get("query"), _TEXT_WEIGHT)]
+    if kind in _LUCENE_SYNTAX:
+        return [(lucene_words(str(clause.get("query", "")), text_fields), _TEXT_WEIGHT)]
+    if kind not in _ONE_FIELD:
+        return []
+    return [
+        (
+            match.get("query") if isinstance(match, dict) else match,
+            _TEXT_WEIGHT if _is_text(field, text_fields) else 1,
+        )
+        for field, match in clause.items()
+    ]
 
 
 def lucene_words(query: str, text_fields: Sequence[str]) -> str:

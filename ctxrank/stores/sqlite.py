@@ -30,12 +30,17 @@ class Database:
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         """Run one statement in a transaction of its own."""
-        with self._connected() as connection:
+        with self as connection:
             return connection.execute(sql, parameters).fetchall()
+
+    def change(self, sql: str, parameters: Sequence[Any]) -> int:
+        """Like `rows`, but returns the number of rows changed."""
+        with self as connection:
+            return connection.execute(sql, parameters).rowcount
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._connected() as connection, connection:
+        with self as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
 
@@ -60,19 +65,22 @@ class Database:
             self.rows("VACUUM")
             self.scrub()
 
-    @contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
+    def __enter__(self) -> sqlite3.Connection:
         # Threads queue on the lock, which is far cheaper than SQLite's sleep-and-retry.
         if not self._lock.acquire(timeout=self._wait):
             raise StoreError(f"Cannot use {self.path}: database is locked")
-        try:
-            if self._connection is None:
+        if self._connection is None:
+            try:
                 self._connection = self._open()
-            yield self._connection
-        except (sqlite3.Error, OSError) as error:
+            except BaseException as error:
+                self.__exit__(type(error), error, None)
+                raise
+        return self._connection
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._lock.release()
+        if isinstance(error, sqlite3.Error | OSError):
             raise StoreError(f"Cannot use {self.path}: {error}") from error
-        finally:
-            self._lock.release()
 
     def _open(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ CREATE TABLE IF NOT EXISTS searches (session TEXT, time REAL, key TEXT, id TEXT,
 CREATE UNIQUE INDEX IF NOT EXISTS by_session ON searches (session, time, key);
 CREATE INDEX IF NOT EXISTS by_id ON searches (id)
 """
-_INSERT = "INSERT OR IGNORE INTO searches VALUES (?, ?, ?, ?, ?) RETURNING 1"
+_INSERT = "INSERT OR IGNORE INTO searches VALUES (?, ?, ?, ?, ?)"
 _ROW = "session = ? AND time = ? AND key = ?"
 
 
@@ -27,7 +27,7 @@ class SqliteState:
 
     def add(self, search: Search) -> None:
         row = (search.session, search.time, search.key)
-        if self._db.rows(_INSERT, (*row, search.id, encode(search))):
+        if self._db.change(_INSERT, (*row, search.id, encode(search))):
             return
         with self._db.transaction() as db:
             for (record,) in db.execute(f"SELECT record FROM searches WHERE {_ROW}", row):
@@ -46,10 +46,10 @@ class SqliteState:
 
     def maintain(self, now: float) -> None:
         """Rows arrive in order of time, so the oldest go first, a few at a time."""
-        while self._db.rows(
+        while self._db.change(
             "DELETE FROM searches"
             " WHERE rowid IN (SELECT rowid FROM searches ORDER BY rowid LIMIT ?)"
-            " AND (time < ? OR rowid <= (SELECT max(rowid) FROM searches) - ?) RETURNING 1",
+            " AND (time < ? OR rowid <= (SELECT max(rowid) FROM searches) - ?)",
             (_DELETE_BATCH, now - HORIZON_SECONDS, MAX_ROWS),
         ):
             pass

@@ -114,7 +114,7 @@ class ParityCheck:
         body = {
             "query": {"constant_score": {"filter": {"ids": {"values": ids}}, "boost": _FIRST_PASS}},
             "post_filter": probe.query(),
-            "rescore": self._rescoring.rescorers(context, search, size),
+            "rescore": self._rescoring.rescorers(self._rescoring.plan(context, search), size),
             "size": size,
         }
         if schema.category_is_keyword:

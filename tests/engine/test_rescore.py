@@ -43,7 +43,8 @@ def stock(schema, **options):
 
 def clauses(weights, query="jaguar speed", terms=("speed", "jaguar")):
     search = replace(EARLIER, query=query, terms=list(terms))
-    rescorers = stock(SCHEMA, weights=weights).rescorers(Context([EARLIER], query, 9), search, 30)
+    rescoring = stock(SCHEMA, weights=weights)
+    rescorers = rescoring.rescorers(rescoring.plan(Context([EARLIER], query, 9), search), 30)
     return [c for r in rescorers for c in r["query"]["rescore_query"]["bool"]["should"]]
 
 
@@ -106,8 +107,9 @@ def test_features_are_merged_into_one_clause_per_value():
 def test_nothing_is_sent_when_the_weights_cancel_or_there_is_no_context():
     assert clauses({"score": 1.0, "clicked_previous": 1.0, "clicked_session": -1.0}) == []
     first, search = Context([], "jaguar", 0.0), replace(EARLIER, scores=[4.0, 3.0, 2.0, 1.0])
-    assert stock(SCHEMA).rescorers(first, search, 30) == []
-    assert stock(SCHEMA).first_pass(first, search) == search.scores
+    plan = stock(SCHEMA).plan(first, search)
+    assert stock(SCHEMA).rescorers(plan, 30) == []
+    assert stock(SCHEMA).first_pass(plan, search) == search.scores
 
 
 def test_a_term_that_was_not_probed_does_not_count():

@@ -68,6 +68,10 @@ def test_templates_are_rendered_then_checked_and_reranked(tapped, one_engine_url
     lines, path_many = f"{{}}\n{json.dumps(template)}\n", f"/{tapped.index}/_msearch/template"
     many = tapped.post(None, new_session(), path_many, data=lines).json()
     assert many["responses"][0]["ext"]["ctxrank"].startswith("reranked")
+    mixed = tapped.post(
+        None, new_session(), path_many, data='{}\n{"id":"missing"}\n' + lines
+    ).json()
+    assert [item["status"] for item in mixed["responses"]] == [404, 200]
     lookup = '{"query":{"terms":{"brand":{"index":"{{i}}","id":"1","path":"p"}}}}'
     assert tapped.post({"source": lookup, "params": {"i": "other"}}, path=path).status_code == 403
     assert tapped.post({"id": "missing"}, path=path).status_code == 404

@@ -138,6 +138,23 @@ def test_a_scroll_opened_on_another_index_cannot_be_continued(tapped, one_engine
         assert status == 403 and "hush" not in str(reply)
 
 
+def test_a_scroll_of_ours_can_be_filtered_but_not_widened_by_a_body_in_the_url(tapped):
+    scroll_id = send(tapped, "GET", "/ZOO/_search?scroll=1m&size=1")[1]["_scroll_id"]
+    path = f"/_search/scroll/{requests.utils.quote(scroll_id, safe='')}"
+    _, reply = send(tapped, "GET", f"{path}?scroll=1m&filter_path=hits.hits._id")
+    assert [list(hit) for hit in reply["hits"]["hits"]] == [["_id"]]
+    tapped.tap.seen.clear()
+    source = requests.utils.quote('{"scroll_id":"_all"}')
+    assert_refused(tapped, "DELETE", f"{path}?source={source}")
+
+
+def test_no_parameter_becomes_a_header(tapped):
+    params = {"source": "{}", "source_content_type": "application/json\r\nX-Proxy-User: admin"}
+    assert requests.get(f"{tapped.url}/{tapped.index}/_search", params=params).status_code == 200
+    (seen,) = tapped.tap.searches()
+    assert "x-proxy-user" not in seen.headers and "source" not in seen.path
+
+
 def test_allow_opens_one_more_door(tapped):
     assert "cluster_name" in send(tapped, "GET", "/_cluster/health")[1]
 
@@ -148,6 +165,9 @@ def test_limits_are_refused_before_the_engine_is_asked(tapped):
     assert "levels" in assert_refused(tapped, "POST", "/ZOO/_search", '{"a":' * 100_000, 400)
     assert "not JSON" in assert_refused(tapped, "POST", "/ZOO/_search", "query: {}", 400)
     assert "100 searches" in assert_refused(tapped, "POST", "/ZOO/_msearch", "{}\n" * 202, 413)
+    assert "steps" in assert_refused(
+        tapped, "POST", "/ZOO/_msearch?filter_path=" + "**." * 400, "{}\n{}\n", 400
+    )
     bomb = gzip.compress(b" " * 50_000_000)
     response = tapped.post(None, data=bomb, headers={"Content-Encoding": "gzip"})
     assert response.status_code == 413 and "max_body_bytes" in response.text

@@ -37,6 +37,15 @@ def test_pages_hold_every_hit_once_despite_clicks_and_other_queries(proxy, size,
     assert len({query_id(reply) for reply in pages.values()}) == 1
 
 
+def test_a_refreshed_token_keeps_the_order(proxy):
+    session, body = new_session(), {"query": {"match": {"text": "jaguar"}}}
+    first = proxy.post(body, session, headers={"Authorization": "Bearer old"}).json()
+    second = proxy.post(
+        body | {"from": 10}, session, headers={"Authorization": "Bearer new"}
+    ).json()
+    assert query_id(first) == query_id(second)
+
+
 def test_a_new_model_waits_for_the_next_search(proxy):
     sessions = {size: new_session() for size in (1, 7, 20, 29)}
     served = {size: ids(page_of(proxy, session, 0, size)) for size, session in sessions.items()}
@@ -89,3 +98,11 @@ def test_searching_again_shows_what_has_been_indexed_since(ties):
         assert "new" in set(ids(page_of(ties, session, 0, 30))) - set(ids(before))
     finally:
         requests.delete(f"{ties.documents}/new?refresh")
+
+
+def test_a_session_that_begins_on_page_two_continues_the_engines_order(ties):
+    session = new_session()
+    for start in (10, 20):
+        reply = page_of(ties, session, start, 10)
+        assert reply["verdict"] == "unchanged; reason=earlier_page"
+        assert ids(reply) == ids(page_of(ties, None, start, 10))

@@ -7,12 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ctxrank.proxy.bodies import encode
 from ctxrank.proxy.filter_path import parse_filter_path
 from ctxrank.proxy.guard import Guard
 from ctxrank.proxy.messages import Refusal, Request
 from ctxrank.proxy.obstacles import obstacle
-from ctxrank.proxy.search_request import SearchRequest, encode
+from ctxrank.proxy.search_request import SearchRequest
 from ctxrank.proxy.user_text import lucene_words
+from ctxrank.proxy.wildcards import matches
 
 KEYS = st.sampled_from(
     [
@@ -122,6 +124,24 @@ def test_even_a_star_leaves_out_our_log_system_and_excluded_indices(target):
 
 @given(st.dictionaries(KEYS, st.integers() | st.dictionaries(KEYS, st.none(), min_size=1)), KEYS)
 def test_including_and_excluding_a_path_split_the_reply(reply, key):
-    kept, rest = (parse_filter_path(sign + key).apply(reply) or {} for sign in ("", "-"))
+    kept, rest = (
+        parse_filter_path({"filter_path": sign + key}).apply(reply) or {} for sign in ("", "-")
+    )
     assert json.loads(encode(kept | rest)) == reply
     assert set(kept) == {key} & set(reply) and key not in rest
+
+
+@given(st.text("ab*", max_size=8), st.text("ab", max_size=8))
+def test_wildcards_match_as_the_standard_librarys_do(pattern, text):
+    assert matches(pattern, text) == fnmatch.fnmatchcase(text, pattern)
+
+
+def test_pins_and_script_parameters_are_not_lookups():
+    pinned = {"pinned": {"docs": [{"_index": "zoo-v2", "_id": "1"}], "organic": match("a", "b")}}
+    body = {"query": pinned, "script_fields": {"s": {"params": {"field": "a", "index": 0}}}}
+    assert Guard(["zoo"], "ours").check_body(body) is None
+
+
+@pytest.mark.parametrize("kind", ["hybrid", "neural"])
+def test_fused_queries_are_left_to_the_engine(kind):
+    assert obstacle(read({"query": {"bool": {"must": {kind: {}}}}}), 30) == "hybrid"

@@ -232,3 +232,13 @@ def test_terms_are_matched_inside_nested_fields(engine_url, make_index, tmp_path
         reply = proxy.post({"query": {"match": {"title": "jaguar car"}}}, new_session()).json()
         logged = proxy.logged(query_id(reply))
     assert dict(zip(logged.ids, logged.matches["parts.text"], strict=True)) == {"cat": 0, "car": 2}
+
+
+def test_terms_are_stemmed_once_and_source_may_be_disabled(one_engine_url, make_index, tmp_path):
+    """Stemming "agreed" gives "agre", and stemming that again gives "agr"."""
+    fields = {"title": {"type": "text", "analyzer": "english"}, "category": {"type": "text"}}
+    mappings = {"_source": {"enabled": False}, "properties": fields}
+    index = make_index(one_engine_url, {"d": {"title": "agreeing", "category": "A/B"}}, mappings)
+    with running_proxy(one_engine_url, index, tmp_path) as proxy:
+        logged = proxy.logged(query_id(proxy.search("agreed", new_session())))
+    assert logged.matches == {"title": [1]}

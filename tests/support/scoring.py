@@ -159,7 +159,7 @@ class Site:
             "from": start,
             "size": size,
         }
-        if rescoring and (rescorers := rescoring.rescorers(context, asked, window)):
+        if rescoring and (rescorers := rescoring.rescorers(rescoring.plan(context, asked), window)):
             body["rescore"] = rescorers
         reply = self.engine.request("POST", index_path(self.indices, "_search"), body)
         assert not reply["_shards"]["failed"], reply["_shards"]
@@ -210,7 +210,7 @@ def assert_scores_as_the_model(site, rescoring, context):
     shift = rescoring.plan(context, plain).shift
     assert rescored.scores == pytest.approx([expected[d] + shift for d in rescored.ids], rel=1e-5)
     first_pass = dict(zip(plain.ids, plain.scores, strict=True))
-    recovered = rescoring.first_pass(context, rescored)
+    recovered = rescoring.first_pass(rescoring.plan(context, rescored), rescored)
     assert recovered == pytest.approx([first_pass[d] for d in rescored.ids], abs=1e-4)
 
 
@@ -224,6 +224,6 @@ def assert_pages_join_up(site, rescoring, context):
     first_pass = dict(zip(plain.ids, plain.scores, strict=True))
     assert all(score >= first_pass[doc] for doc, score in zip(whole.ids, whole.scores, strict=True))
     assert whole.scores[-1] == plain.scores[-1]
-    recovered = rescoring.first_pass(context, whole)
+    recovered = rescoring.first_pass(rescoring.plan(context, whole), whole)
     assert recovered[:8] == pytest.approx([first_pass[doc] for doc in whole.ids[:8]], abs=1e-4)
     assert set(recovered[8:]) == {None}

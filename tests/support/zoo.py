@@ -11,6 +11,7 @@ MAPPINGS = {
         "categories": {"type": "keyword"},
         "brand": {"type": "keyword"},
         "price": {"type": "double"},
+        "hint": {"type": "completion"},
     }
 }
 _KINDS = [
@@ -32,6 +33,7 @@ def documents():
             "categories": [category],
             "brand": f"b{i % 40}",
             "price": i * 1.5,
+            "hint": {"input": f"jag{i}", "weight": i},
         }
     zoo["beijing"] = {"title": "北京 大学", "text": "北京大学的历史", "brand": "b0"}
     zoo["tokyo"] = {"title": "东京 大学", "text": "东京在日本的北方", "brand": "b1"}

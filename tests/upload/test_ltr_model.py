@@ -77,7 +77,7 @@ def test_a_field_with_a_dot_in_its_name_reaches_its_feature(site, store, session
 
 def test_trees_send_nothing_without_a_context(site, sessions):
     rescoring = LtrRescoring(Ranker(tree_model()), site.schema, None)
-    assert rescoring.rescorers(Context([], "jaguar", 0.0), sessions[0][0], 30) == []
+    assert rescoring.rescorers(rescoring.plan(Context([], "jaguar", 0.0), sessions[0][0]), 30) == []
 
 
 def test_the_name_follows_the_content_alone():

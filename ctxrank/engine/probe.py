@@ -1,6 +1,7 @@
 """Asking the engine, within a search, which terms each hit matches and what its categories are."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from ctxrank.engine.schema import Schema
@@ -33,11 +34,7 @@ class Probe:
         self.schema = schema
         fields = schema.text_fields
         self.terms = list(terms[: min(MAX_TERMS, MAX_CLAUSES // len(fields))]) if fields else []
-        self._cells = {
-            f"{NAME_PREFIX}{f}.{t}": (field, t)
-            for f, field in enumerate(fields)
-            for t in range(len(self.terms))
-        }
+        self._cells = _cells(fields, len(self.terms))
 
     def query(self) -> Query:
         """Matches every document and, used as a filter, changes no score."""
@@ -64,6 +61,14 @@ class Probe:
                 if cell := cells.get(name):
                     masks[cell[0]][hit] |= 1 << cell[1]
         return masks
+
+
+@lru_cache(maxsize=256)
+def _cells(fields: tuple[str, ...], terms: int) -> dict[str, tuple[str, int]]:
+    """The field and term of each clause, by its name."""
+    return {
+        f"{NAME_PREFIX}{f}.{t}": (field, t) for f, field in enumerate(fields) for t in range(terms)
+    }
 
 
 def category_paths(values: Iterable[object]) -> tuple[str, ...]:

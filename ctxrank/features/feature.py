@@ -59,6 +59,7 @@ class Feature:
     signal: Callable[[Evidence], Signal]
     in_engine: bool = True  # the signal is known before the engine answers
     leeway: float = 1.0  # how large a weight to expect; training shrinks less where it is more
+    twin: str | None = None  # the feature that this one equals while only one query came before
     never_lowers: bool = False  # training may ignore it, but not count it against a result
 
 
@@ -66,8 +67,12 @@ def matrix(features: Sequence[Feature], evidence: Evidence) -> Matrix:
     """One row per result of the search, in its order."""
     search = evidence.search
     columns = np.zeros((len(features), len(search.ids)), np.float32)
+    done: dict[str | None, int] = {}
+    has_twins = evidence.session is evidence.previous
     for i, feature in enumerate(features):
-        column = feature.signal(evidence).column(search)
-        if len(column):
+        if has_twins and feature.twin in done:
+            columns[i] = columns[done[feature.twin]]
+        elif len(column := feature.signal(evidence).column(search)):
             columns[i] = column
+        done[feature.name] = i
     return columns.T

@@ -1,6 +1,7 @@
 """The four principles of Xiang et al., against the previous query and the whole session."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from operator import attrgetter
 
 from ctxrank.context.topics import common
@@ -19,11 +20,18 @@ TOPIC_LEEWAY = 2.0
 
 
 def principle_features(fields: Sequence[str]) -> Iterator[Feature]:
-    for name, words in SCOPES.items():
-        yield from _reformulation(name, words, attrgetter(name))
-        for field in fields:
-            yield from (_term_change(name, words, change, field) for change in TERM_CHANGES)
-        yield from _association(name, words, attrgetter(name))
+    previous = list(_within("previous", fields))
+    yield from previous
+    for feature, twin in zip(_within("session", fields), previous, strict=True):
+        yield replace(feature, twin=twin.name)
+
+
+def _within(name: str, fields: Sequence[str]) -> Iterator[Feature]:
+    words = SCOPES[name]
+    yield from _reformulation(name, words, attrgetter(name))
+    for field in fields:
+        yield from (_term_change(name, words, change, field) for change in TERM_CHANGES)
+    yield from _association(name, words, attrgetter(name))
 
 
 def _reformulation(name: str, words: str, scope: Pick) -> Iterator[Feature]:

@@ -46,12 +46,14 @@ class Terms(NamedTuple):
         if not masks or not self.values:
             return ()
         bits = term_bits(tuple(search.terms))
-        # Terms of equal value, which is usually all of them, are counted in one pass.
-        groups: dict[float, int] = {}
-        for term, value in self.values.items():
-            groups[value] = groups.get(value, 0) | bits.get(term, 0)
-        parts = [[(m & group).bit_count() * v for m in masks] for v, group in groups.items()]
-        return parts[0] if len(parts) == 1 else np.sum(parts, axis=0)
+        # Few of the possible sets of terms occur, so each is summed once.
+        weights = [(bits.get(term, 0), value) for term, value in self.values.items()]
+        sums = dict.fromkeys(masks, 0.0)
+        for mask in sums:
+            for bit, value in weights:
+                if mask & bit:
+                    sums[mask] += value
+        return list(map(sums.__getitem__, masks))
 
 
 class Nodes(NamedTuple):
@@ -62,12 +64,8 @@ class Nodes(NamedTuple):
     def column(self, search: Search) -> Column:
         if not self.values:
             return ()
-        under = _results_under(tuple(search.categories))
-        column = [0.0] * len(search.categories)
-        for node, value in self.values.items():
-            for i in under.get(node, ()):
-                column[i] += value
-        return column
+        get, zeros = self.values.get, repeat(0.0)
+        return [sum(map(get, lineage, zeros)) for lineage in _lineages(tuple(search.categories))]
 
 
 class Values(NamedTuple):
@@ -89,12 +87,8 @@ def term_bits(terms: tuple[str, ...]) -> dict[str, int]:
 
 
 @lru_cache(maxsize=64)
-def _results_under(categories: tuple[tuple[str, ...], ...]) -> dict[str, list[int]]:
-    under: dict[str, list[int]] = {}
-    for i, paths in enumerate(categories):
-        for node in nodes(paths):
-            under.setdefault(node, []).append(i)
-    return under
+def _lineages(categories: tuple[tuple[str, ...], ...]) -> list[Mapping[str, float]]:
+    return list(map(nodes, categories))
 
 
 def strongest(topics: Mapping[str, float]) -> Nodes:

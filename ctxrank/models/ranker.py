@@ -8,7 +8,6 @@ from ctxrank.errors import StoreError
 from ctxrank.features.catalog import catalog
 from ctxrank.features.counts import CountTable
 from ctxrank.features.feature import Evidence, Matrix, matrix
-from ctxrank.features.signals import Signal
 from ctxrank.models.forest import Forest
 from ctxrank.models.model import Model
 from ctxrank.records import Search
@@ -34,11 +33,6 @@ class Ranker:
 
     def evidence(self, context: Context, search: Search) -> Evidence:
         return Evidence(context, search, self._counts)
-
-    def signals(self, context: Context, search: Search) -> list[Signal]:
-        """One per feature. For an in-engine model, `search` need not have results yet."""
-        evidence = self.evidence(context, search)
-        return [feature.signal(evidence) for feature in self.features]
 
     def matrix(self, context: Context, search: Search) -> Matrix:
         return matrix(self.features, self.evidence(context, search))

@@ -65,7 +65,7 @@ class Reply:
             raise PassThrough(SHARD_FAILURE)
         self._envelope = _decode_hits(self._top["hits"])
         self.hits = self._envelope.hits
-        self.facts = [_decode_facts(hit) for hit in self.hits]
+        self.facts = list(map(_decode_facts, self.hits))
 
     def render(
         self,
@@ -101,7 +101,8 @@ def clean_hit(raw: Raw, facts: Facts, score: float | None, borrowed_field: str |
     if "inner_hits" in hit:
         hit["inner_hits"] = _without_our_names(hit["inner_hits"])
     if borrowed_field in facts.fields:
-        hit["fields"] = {name: v for name, v in facts.fields.items() if name != borrowed_field}
+        hit["fields"] = dict(facts.fields)
+        del hit["fields"][borrowed_field]
         if not hit["fields"]:
             del hit["fields"]
     return hit

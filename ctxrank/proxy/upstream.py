@@ -1,21 +1,28 @@
 """The connection to the engine on the search path, where libcurl costs least per request."""
 
-import io
 import os
 import ssl
 import time
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import quote, urlencode
 
 import certifi
 import pycurl
 
-from ctxrank.proxy.messages import Headers, Refusal, Request, Response
+from ctxrank.proxy.messages import Refusal, Request, Response
 from ctxrank.settings import Endpoint
 
 _CONNECT_SECONDS = 5.0
-_NOT_RELAYED = frozenset(
-    ("connection", "content-length", "date", "keep-alive", "server", "transfer-encoding")
+_NOT_RELAYED = (
+    "http/",
+    "access-control-",
+    "connection",
+    "content-length",
+    "date",
+    "keep-alive",
+    "server",
+    "transfer-encoding",
 )
 
 
@@ -35,11 +42,12 @@ class Upstream:
         body = request.body if body is None else body
         params = request.params if params is None else params
         # Rebuilt from the parts that were checked, so the engine cannot read them another way.
-        url = f"{self._url}/" + "/".join([quote(part, safe=",*") for part in request.path])
+        url = self._url + _quoted(tuple(request.path))
         lines = [f"{name}: {value}".encode("latin-1") for name, value in request.headers.items()]
         lines.append(b"Expect:")
         curl = self._connection()
-        content, head = io.BytesIO(), io.BytesIO()
+        chunks: list[bytes] = []
+        head: list[bytes] = []
         curl.setopt(pycurl.URL, f"{url}?{urlencode(params)}" if params else url)
         curl.setopt(pycurl.HTTPHEADER, lines)
         if (body and request.method != "HEAD") or request.method in ("POST", "PUT"):
@@ -49,8 +57,8 @@ class Upstream:
             curl.setopt(pycurl.HTTPGET, True)
             curl.setopt(pycurl.NOBODY, request.method == "HEAD")
         curl.setopt(pycurl.CUSTOMREQUEST, request.method)
-        curl.setopt(pycurl.WRITEFUNCTION, content.write)
-        curl.setopt(pycurl.HEADERFUNCTION, head.write)
+        curl.setopt(pycurl.WRITEFUNCTION, chunks.append)
+        curl.setopt(pycurl.HEADERFUNCTION, head.append)
         started = time.perf_counter()
         try:
             curl.perform()
@@ -61,7 +69,7 @@ class Upstream:
             request.waited += time.perf_counter() - started
             curl.unsetopt(pycurl.WRITEFUNCTION)
             self._idle.append(curl)
-        return Response(status, _headers(head.getvalue()), content.getvalue())
+        return Response(status, list(filter(None, map(_relayed, head))), b"".join(chunks))
 
     def _connection(self) -> pycurl.Curl:
         with suppress(IndexError):
@@ -78,13 +86,17 @@ class Upstream:
         return curl
 
 
-def _headers(head: bytes) -> Headers:
-    fields = (line.partition(":") for line in head.decode("latin-1").split("\r\n")[1:])
-    return [
-        (name, value.strip())
-        for name, colon, value in fields
-        if colon and name.lower() not in _NOT_RELAYED and name[:15].lower() != "access-control-"
-    ]
+@lru_cache(maxsize=256)
+def _quoted(path: tuple[str, ...]) -> str:
+    return "/" + "/".join(quote(part, safe=",*") for part in path)
+
+
+@lru_cache(maxsize=256)
+def _relayed(line: bytes) -> tuple[str, str] | None:
+    name, colon, value = line.decode("latin-1").partition(":")
+    if not colon or name.lower().startswith(_NOT_RELAYED):
+        return None
+    return name, value.strip()
 
 
 def _failure(error: pycurl.error) -> Refusal:

@@ -144,12 +144,12 @@ def test_training_sees_the_vectors_that_were_served(one_engine_url, zoo_index, t
     """The proxy runs in a process of its own, so it is made to write down what it scored."""
     (tmp_path / "sitecustomize.py").write_text(
         "import numpy, ctxrank.models.ranker as r\n"
-        "matrix = r.Ranker.matrix\n"
-        "def spy(self, context, search):\n"
-        "    rows = matrix(self, context, search)\n"
+        "matrix = r.matrix\n"
+        "def spy(features, evidence):\n"
+        "    rows, search = matrix(features, evidence), evidence.search\n"
         f"    numpy.save(f'{tmp_path}/{{search.id}}.npy', rows)\n"
         "    return rows\n"
-        "r.Ranker.matrix = spy\n"
+        "r.matrix = spy\n"
     )
     index, session = zoo_index(one_engine_url), new_session()
     model = linear_model(

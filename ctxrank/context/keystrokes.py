@@ -1,6 +1,6 @@
 """Telling search-as-you-type requests from queries that the user meant."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 
 from ctxrank.context.terms import fold, is_cjk
 from ctxrank.records import Search
@@ -9,20 +9,18 @@ PAUSE_SECONDS = 2.0
 MID_WORD_PAUSE_SECONDS = 10.0
 
 
-def without_keystrokes(searches: Sequence[Search], query: str, now: float) -> list[Search]:
+def without_keystrokes(latest_first: Iterable[Search], query: str, now: float) -> Iterator[Search]:
     """Drop the searches that were only steps in typing a later one, the last being `query`."""
-    kept: list[Search] = []
     later, later_time, later_was_partial = fold(query), now, False
-    for search in reversed(searches):
+    for search in latest_first:
         text = fold(search.query)
         if text != later:
             later_was_partial = _is_step(text, later, later_time - search.time, later_was_partial)
         if later_was_partial and any(click.time <= now for click in search.clicks):
             later_was_partial = False
         if not later_was_partial:
-            kept.append(search)
+            yield search
         later, later_time = text, search.time
-    return kept[::-1]
 
 
 def _is_step(text: str, later: str, pause: float, later_was_partial: bool) -> bool:

@@ -1,7 +1,7 @@
 """The context of a search, built the same way when serving and when replaying the log."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
 from ctxrank.context.keystrokes import without_keystrokes
 from ctxrank.context.terms import fold, split_terms
@@ -21,11 +21,18 @@ class Context:
         self.query = query
         self.now = now
         self.terms = split_terms(query)
-        searches = without_keystrokes(current_sitting(earlier, now), query, now)
-        groups = [(text, list(same)) for text, same in groupby(searches, lambda s: fold(s.query))]
-        # Another page, facet or count of this text is this query, not context for it.
-        self.same_query = groups.pop()[1] if groups and groups[-1][0] == fold(query) else []
-        self.turns = [Turn(same, now) for _, same in groups[-MAX_TURNS:]]
+        self.same_query: list[Search] = []
+        self.turns: list[Turn] = []
+        # From the latest back, so that a long session is read only as far as it counts.
+        searches = without_keystrokes(_current_sitting(earlier, now), query, now)
+        for text, same in groupby(searches, lambda search: fold(search.query)):
+            if self.turns or text != fold(query):
+                self.turns.append(Turn(list(same)[::-1], now))
+            else:  # another page, facet or count of this text is this query, not context for it
+                self.same_query = list(same)[::-1]
+            if len(self.turns) == MAX_TURNS:
+                break
+        self.turns.reverse()
         self.previous = self.turns[-1] if self.turns else None
 
     def terms_to_match(self) -> list[str]:
@@ -40,19 +47,17 @@ class Context:
         return list(terms.values())
 
 
-def current_sitting(earlier: Sequence[Search], now: float) -> Sequence[Search]:
+def _current_sitting(earlier: Sequence[Search], now: float) -> Iterator[Search]:
     """The latest searches, back to the last time that the user was idle for 30 minutes."""
-    earlier = earlier[-MAX_SEARCHES:]
     resumed = now
-    for i in range(len(earlier) - 1, -1, -1):
-        search = earlier[i]
+    for search in islice(reversed(earlier), MAX_SEARCHES):
         if now - search.time > HORIZON_SECONDS or (
             resumed - search.time > IDLE_SECONDS
             and not any(resumed - IDLE_SECONDS <= c.time <= now for c in search.clicks)
         ):
-            return earlier[i + 1 :]
+            return
+        yield search
         resumed = search.time
-    return earlier
 
 
 def context_at(session: Sequence[Search], index: int) -> Context:

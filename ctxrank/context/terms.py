@@ -16,6 +16,7 @@ _WORD = re.compile(rf"([{_CJK}]+)|{_LETTER}+(?:['\u2019.]{_LETTER}+)*")
 _CJK_CHARACTER = re.compile(f"[{_CJK}]")
 
 
+@lru_cache(maxsize=4096)
 def fold(text: str) -> str:
     """The form in which two spellings of a query or term are compared."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

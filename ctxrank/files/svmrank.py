@@ -38,7 +38,7 @@ def _labelled(spool: Spool[Search]) -> Iterator[tuple[Evidence, dict[int, float]
     with progress("Computing features", len(spool)) as advance:
         for _, group in spool.groups():
             session = [search for _, search in group]
-            meant = {search.key for search in without_keystrokes(session, "", inf)}
+            meant = {search.key for search in without_keystrokes(reversed(session), "", inf)}
             for index, search in enumerate(session):
                 if search.key in meant and len(set((labels := _labels(search)).values())) > 1:
                     yield Evidence(context_at(session, index), search), labels

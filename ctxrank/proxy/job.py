@@ -16,7 +16,7 @@ from ctxrank.proxy.live import Lineup
 from ctxrank.proxy.messages import PassThrough
 from ctxrank.proxy.ordering import ordered_by_engine, ordered_here
 from ctxrank.proxy.reply import Facts, Hit, Reply, clean_hit
-from ctxrank.proxy.rewriting import borrowed_field, narrowed, widened
+from ctxrank.proxy.rewriting import borrowed_field, can_thin, narrowed, thinned, widened
 from ctxrank.proxy.search_request import SearchRequest
 from ctxrank.records import Search, doc_name
 
@@ -63,9 +63,11 @@ class Job:
         self._body = widened(
             request, self._fetched, self._probe, self.borrowed_field, self._blank.rescore
         )
+        self.may_thin = can_thin(request) and 2 * len(page) <= len(self._fetched)
+        self.thin = False  # fetch the window bare, and the page in a second request
 
     def body(self) -> bytes:
-        return encode(self._body)
+        return encode(thinned(self._body) if self.thin else self._body)
 
     def arrange(self, reply: Reply) -> tuple[Search, list[str]]:
         """The search to store, and the documents on the page."""
@@ -90,9 +92,9 @@ class Job:
 
     def hits(self, reply: Reply, page: Sequence[str], ask: Ask) -> list[Hit]:
         """Each position keeps the engine's score for it, so scores descend as they did."""
-        found = self._by_doc(reply)
+        found = {} if self.thin else self._by_doc(reply)
+        # A hit is also missing if it has been re-indexed out of the window since an earlier page.
         if missing := [doc for doc in page if doc not in found]:
-            # Since an earlier page, these were re-indexed out of the window, or deleted.
             again = Reply(ask(narrowed(self._body, missing, len(self._schema.indices))))
             found = self._by_doc(again) | found
         present = [found[doc] for doc in page if doc in found]

@@ -21,6 +21,9 @@ from ctxrank.proxy.sessions import Sessions
 from ctxrank.records import Search, hash_session, search_key
 from ctxrank.settings import Settings
 
+# For documents this large, highlighting the whole window costs more than a second request.
+THIN_FROM_BYTES = 16_000
+
 
 class Answer(NamedTuple):
     reply: dict[str, Any]
@@ -38,6 +41,7 @@ class Reranking:
         self._live = live
         self._sessions = sessions
         self._recorder = recorder
+        self._highlighted_bytes = 0.0  # of a document, on average over the last few pages
 
     def plan(self, request: SearchRequest, try_in_engine: bool = True) -> Job | str:
         try:
@@ -87,7 +91,9 @@ class Reranking:
             shape=request.shape(text),
             window=self._window,
         )
-        return Job(request, page, blank, history, schema, self._live.lineup, try_in_engine)
+        job = Job(request, page, blank, history, schema, self._live.lineup, try_in_engine)
+        job.thin = job.may_thin and self._highlighted_bytes > THIN_FROM_BYTES
+        return job
 
     def _finish(
         self, job: Job, data: bytes | Raw, ask: Ask, path_filter: PathFilter | None
@@ -95,6 +101,9 @@ class Reranking:
         reply = Reply(data)
         search, page = job.arrange(reply)
         hits = job.hits(reply, page, ask)
+        if job.may_thin and hits:
+            size = sum(len(hit.get("_source", b"")) for hit in hits) / len(hits)
+            self._highlighted_bytes += (size - self._highlighted_bytes) / 4
         rendered = reply.render(hits, search.id, job.borrowed_field, path_filter)
         # Before the reply leaves, so that any worker can accept a click or serve the next page.
         self._sessions.add(search)

@@ -29,6 +29,15 @@ def widened(
     return body
 
 
+def can_thin(search: SearchRequest) -> bool:
+    """Whether the window could be fetched without highlights, and then the page with them."""
+    return "highlight" in search.body and not {"collapse", "suggest"} & search.body.keys()
+
+
+def thinned(body: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in body.items() if key != "highlight"} | {"_source": False}
+
+
 def narrowed(body: dict[str, Any], docs: Sequence[str], copies: int) -> bytes:
     """A widened body, for only these documents. `copies` indices may hold each id."""
     body = {k: v for k, v in body.items() if k not in ("aggs", "aggregations", "suggest")}

@@ -1,7 +1,7 @@
 """Session state as the search path uses it: a store that is down must not slow every search."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ctxrank.errors import StoreError
@@ -21,7 +21,7 @@ class Sessions:
         self._state = state
         self._resting_until = 0.0
 
-    def recent(self, session: str) -> list[Search]:
+    def recent(self, session: str) -> Sequence[Search]:
         return self._call(lambda: self._state.recent(session))
 
     def add(self, search: Search) -> None:

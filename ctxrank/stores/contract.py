@@ -42,7 +42,7 @@ class State(Protocol):
     def add(self, search: Search) -> None:
         """Store the search, or merge it into the one with its key, atomically."""
 
-    def recent(self, session: str) -> list[Search]:
+    def recent(self, session: str) -> Sequence[Search]:
         """The session's last MAX_SEARCHES searches, oldest first."""
 
     def find(self, search_id: str) -> list[Search]:

@@ -1,6 +1,7 @@
 """A search as the stores hold it: the record itself, and figures to aggregate without it."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -24,6 +25,24 @@ def decode(record: bytes) -> Search:
 def tombstone(session: str) -> str:
     """Marks a forgotten session without keeping its id."""
     return digest("forgotten", session)
+
+
+class Records(Sequence[Search]):
+    """Searches that are decoded when first read: of a long session, most never are."""
+
+    def __init__(self, records: Iterable[bytes]) -> None:
+        self._items: list[bytes | Search] = list(records)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return [self[i] for i in range(*place.indices(len(self._items)))]
+        item = self._items[place]
+        if isinstance(item, bytes):
+            item = self._items[place] = decode(item)
+        return item
 
 
 def for_log(search: Search) -> Search:

@@ -4,7 +4,7 @@ A session is one hash, with a field per search. A public id is a sorted set of p
 fields. Both are capped, and expire when they can no longer be context.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,7 @@ from redis.retry import Retry
 from ctxrank.context.session import HORIZON_SECONDS, MAX_SEARCHES
 from ctxrank.errors import InputError, StoreError
 from ctxrank.records import Search, digest
-from ctxrank.stores.encoding import LOG_FORMAT, decode, encode
+from ctxrank.stores.encoding import LOG_FORMAT, Records, decode, encode
 
 TIMEOUT_SECONDS = 0.5
 _MERGE_ATTEMPTS = 100
@@ -59,10 +59,10 @@ class RedisState:
                 record = encode(decode(expected).merged(search))
         raise StoreError("Cannot update a search in Redis: too many others are updating it.")
 
-    def recent(self, session: str) -> list[Search]:
+    def recent(self, session: str) -> Sequence[Search]:
         with _connected():
-            records = self._redis.hvals(self._session_key(session))
-        return sorted(map(decode, records), key=lambda search: (search.time, search.key))
+            records = self._redis.hgetall(self._session_key(session))
+        return Records(records[field] for field in sorted(records))
 
     def find(self, search_id: str) -> list[Search]:
         with _connected(), self._redis.pipeline(transaction=False) as batch:

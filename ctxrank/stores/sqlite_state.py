@@ -1,10 +1,11 @@
 """Embedded session state, shared by the workers of one machine."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ctxrank.context.session import HORIZON_SECONDS, MAX_SEARCHES
 from ctxrank.records import Search
-from ctxrank.stores.encoding import LOG_FORMAT, decode, encode
+from ctxrank.stores.encoding import LOG_FORMAT, Records, decode, encode
 from ctxrank.stores.sqlite import Database
 
 MAX_ROWS = 1_000_000
@@ -34,11 +35,11 @@ class SqliteState:
                 merged = encode(decode(record).merged(search))
                 db.execute(f"UPDATE searches SET record = ? WHERE {_ROW}", (merged, *row))
 
-    def recent(self, session: str) -> list[Search]:
-        return self._newest("session", session)[::-1]
+    def recent(self, session: str) -> Sequence[Search]:
+        return Records(reversed(self._newest("session", session)))
 
     def find(self, search_id: str) -> list[Search]:
-        return self._newest("id", search_id)
+        return list(map(decode, self._newest("id", search_id)))
 
     def forget(self, session: str) -> None:
         self._db.rows("DELETE FROM searches WHERE session = ?", (session,))
@@ -54,6 +55,6 @@ class SqliteState:
         ):
             pass
 
-    def _newest(self, column: str, value: str) -> list[Search]:
+    def _newest(self, column: str, value: str) -> list[bytes]:
         sql = f"SELECT record FROM searches WHERE {column} = ? ORDER BY time DESC LIMIT ?"
-        return [decode(record) for (record,) in self._db.rows(sql, (value, MAX_SEARCHES))]
+        return [record for (record,) in self._db.rows(sql, (value, MAX_SEARCHES))]

@@ -81,7 +81,7 @@ def by_session(searches: Iterable[Search]) -> list[list[Search]]:
 
 def meant(session: Sequence[Search]) -> list[int]:
     """The indices of the searches that were not just steps in typing another."""
-    kept = set(map(id, without_keystrokes(session, "", inf)))
+    kept = set(map(id, without_keystrokes(reversed(session), "", inf)))
     return [i for i, search in enumerate(session) if id(search) in kept]
 
 

@@ -7,7 +7,8 @@ import pytest
 import requests
 
 from tests.support import zoo
-from tests.support.proxy import new_session, running_proxy
+from tests.support.proxy import ids, new_session, running_proxy
+from tests.support.wiretap import wiretap
 
 pytestmark = pytest.mark.every_engine
 
@@ -190,3 +191,20 @@ def test_numbers_keep_every_digit(engine_url, make_index, tmp_path):
         assert reply.json()["hits"]["total"] == direct.json()["hits"]["total"]
         reply = proxy.post({"query": {"match": {"title": "jaguar"}}}, new_session())
     assert exact in reply.text and "ctxrank.query_id" in reply.text
+
+
+def test_large_documents_are_highlighted_for_the_page_alone(one_engine_url, make_index, tmp_path):
+    docs = {f"d{i}": {"title": "jaguar " + "x " * i, "text": "cat " * 20_000} for i in range(12)}
+    index = make_index(one_engine_url, docs, zoo.MAPPINGS)
+    body = {"query": {"match": {"title": "jaguar"}}, "highlight": {"fields": {"title": {}}}}
+    body |= {"size": 3, "aggs": {"n": {"value_count": {"field": "brand"}}}}
+    with (
+        wiretap(one_engine_url) as tap,
+        running_proxy(tap.url, index, tmp_path, "--workers", "1") as proxy,
+    ):
+        proxy.activate(zoo.reversing_model())
+        wide, thin = (proxy.post(body, new_session()).json() for _ in range(2))
+    assert [json.loads(seen.body)["size"] for seen in tap.searches()] == [30, 30, 3]
+    assert b"highlight" not in tap.searches()[1].body
+    assert ids(thin) == ids(wide) == ["d11", "d10", "d9"]
+    assert comparable(thin) == comparable(wide)

@@ -37,7 +37,7 @@ def test_no_trace_stays_in_the_folder_while_workers_have_it_open(embedded):
         "Erased the session and its 1 logged search.\n",
     )
     assert traces(embedded) == []
-    assert list(stores.log.scan()) == stores.state.recent(OTHER.session) == [OTHER]
+    assert list(stores.log.scan()) == list(stores.state.recent(OTHER.session)) == [OTHER]
 
 
 def test_an_exported_hash_erases_shared_stores_and_the_embedded_ones_left_behind(
@@ -49,7 +49,7 @@ def test_an_exported_hash_erases_shared_stores_and_the_embedded_ones_left_behind
     Migration(settings).run(lambda _: None)
     serve(stores)
     assert json.loads(ctxrank(settings, "forget", ANN, "--json").stdout) == {"searches": 1}
-    assert traces(settings) == stores.state.recent(ANN) == []
+    assert traces(settings) == list(stores.state.recent(ANN)) == []
     assert list(stores.log.scan()) == [OTHER]
 
 

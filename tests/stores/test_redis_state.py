@@ -56,7 +56,7 @@ def test_it_fails_while_the_server_is_down_and_then_recovers():
         state.add(search(1))
     with redis_server(port=port):
         state.add(search(2))
-        assert state.recent(ANN) == [search(2)]
+        assert list(state.recent(ANN)) == [search(2)]
 
 
 def test_a_full_server_refuses_writes_but_can_forget(url):
@@ -66,7 +66,7 @@ def test_a_full_server_refuses_writes_but_can_forget(url):
     with pytest.raises(StoreError, match="maxmemory"):
         state.add(search(1))
     state.forget(ANN)
-    assert state.recent(ANN) == []
+    assert list(state.recent(ANN)) == []
 
 
 def test_a_server_that_hangs_times_out():

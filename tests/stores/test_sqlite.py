@@ -43,11 +43,11 @@ def test_locked_state_can_be_read_and_refuses_writes_until_it_is_free(embedded, 
     stores.state.add(search(0))
     with connect(embedded.data / STATE_FILE) as other:
         other.execute("BEGIN IMMEDIATE")
-        assert stores.state.recent(ANN) == [search(0)]
+        assert list(stores.state.recent(ANN)) == [search(0)]
         with pytest.raises(StoreError, match="locked"):
             stores.state.add(search(1))
     stores.state.add(search(2))
-    assert stores.state.recent(ANN) == [search(0), search(2)]
+    assert list(stores.state.recent(ANN)) == [search(0), search(2)]
 
 
 def test_a_full_database_keeps_what_it_had(tmp_path):
@@ -95,10 +95,10 @@ def test_state_drops_what_is_too_old_or_too_much(stores, monkeypatch):
     for n in range(600):
         stores.state.add(search(n))
     stores.state.maintain(T0 + 590 + HORIZON_SECONDS)
-    assert stores.state.recent(ANN) == [search(n) for n in range(590, 600)]
+    assert list(stores.state.recent(ANN)) == [search(n) for n in range(590, 600)]
     monkeypatch.setattr("ctxrank.stores.sqlite_state.MAX_ROWS", 2)
     stores.state.maintain(T0)
-    assert stores.state.recent(ANN) == [search(598), search(599)]
+    assert list(stores.state.recent(ANN)) == [search(598), search(599)]
 
 
 def test_a_forgotten_session_leaves_no_stale_copy_in_a_rearranged_page(embedded, stores):

@@ -9,7 +9,7 @@ from ctxrank.progress import progress
 from ctxrank.stores.contract import Log
 
 # A batch is one transaction, which a live proxy has to wait for.
-_BATCH_BYTES = 40_000_000
+_BATCH_BYTES = 100_000_000
 
 
 class Imported(Struct):

@@ -93,12 +93,12 @@ class Database:
             (found,) = connection.execute("PRAGMA user_version").fetchone()
             if found > self._version:
                 raise StoreError(f"{self.path} has format {found}: upgrade ctxrank to open it.")
-            if not found:
-                self._create(connection)
             # Erased sessions must not linger in free pages.
             connection.executescript(
                 f"PRAGMA secure_delete=ON; PRAGMA journal_size_limit=33554432; {self._pragmas}"
             )
+            if not found:
+                self._create(connection)
         except BaseException:
             connection.close()
             raise

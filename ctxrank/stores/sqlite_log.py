@@ -53,7 +53,7 @@ class SqliteLog:
         schema = _SCHEMA.format(
             plus=_COUNT.format(row="NEW", sign=1), minus=_COUNT.format(row="OLD", sign=-1)
         )
-        pragmas = "PRAGMA synchronous=FULL; PRAGMA cache_size=-16000"
+        pragmas = "PRAGMA page_size=16384; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000"
         self._db = Database(path, LOG_FORMAT, schema, pragmas, wait=5.0)
 
     def add(self, searches: Sequence[Search]) -> int:

@@ -17,6 +17,10 @@ from ctxrank.records import Search
 
 Matrix = NDArray[np.float32]
 
+# On the search path, where results come in the engine's order, each call of NumPy counts.
+_RANKS = np.arange(1.0, 501)
+_LOG_RANKS = np.log(_RANKS)
+
 
 class Evidence:
     """All that a feature may know. It must not read the search's clicks, grades or length."""
@@ -25,6 +29,7 @@ class Evidence:
         self.context = context
         self.search = search
         self._counts = counts
+        self.ranks, self.log_ranks = _with_logarithms(search.engine_ranks)
         turns = context.turns
         self.previous = Scope(turns[-1:], context.terms)
         self.session = Scope(turns, context.terms) if len(turns) > 1 else self.previous
@@ -38,17 +43,15 @@ class Evidence:
         return infer_relation(self.context, self.topics)
 
     @cached_property
-    def ranks(self) -> Floats:
-        ranks = self.search.ranks
-        return np.array(ranks, np.float64) if ranks else np.arange(1.0, len(self.search.ids) + 1)
-
-    @cached_property
-    def log_ranks(self) -> Floats:
-        return np.log(self.ranks)
-
-    @cached_property
     def tally(self) -> Tally | None:
         return self._counts.tally(self.context.terms, self.search.ids) if self._counts else None
+
+
+def _with_logarithms(ranks: Sequence[int]) -> tuple[Floats, Floats]:
+    if isinstance(ranks, range) and len(ranks) <= len(_RANKS):
+        return _RANKS[: len(ranks)], _LOG_RANKS[: len(ranks)]
+    numbers = np.array(ranks, np.float64)
+    return numbers, np.log(numbers)
 
 
 @dataclass(frozen=True)

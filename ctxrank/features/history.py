@@ -1,9 +1,9 @@
 """What else the session says about a result, beyond the four principles."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import islice
-
-import numpy as np
+from math import log
 
 from ctxrank.context.topics import average
 from ctxrank.features.feature import Evidence, Feature
@@ -85,12 +85,9 @@ def _fresh_rank(evidence: Evidence) -> Values:
     seen = session.clicked.keys() | session.skipped.keys()
     if seen.isdisjoint(search.ids):
         return Values(())
-    ranks = evidence.ranks
-    seen_ranks = sorted(
-        [r for r, doc in zip(ranks.tolist(), search.ids, strict=True) if doc in seen]
-    )
-    above = np.searchsorted(seen_ranks, ranks)
-    return Values(evidence.log_ranks - np.log(np.maximum(ranks - above, 1)))
+    ranks = search.engine_ranks
+    seen_ranks = sorted([rank for rank, doc in zip(ranks, search.ids, strict=True) if doc in seen])
+    return Values([log(rank / max(rank - bisect_left(seen_ranks, rank), 1)) for rank in ranks])
 
 
 def _clicked_topic(evidence: Evidence) -> Nodes:

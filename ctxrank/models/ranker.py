@@ -57,11 +57,12 @@ class Ranker:
 
     def order(self, context: Context, search: Search, window: int) -> list[int]:
         """Indices of all the search's results, best first. Only the engine's top `window` move."""
-        evidence = self.evidence(context, search)
-        by_rank = evidence.ranks.argsort(kind="stable")
+        scores = self.scores(self.matrix(context, search))
+        if not search.ranks:
+            return [*self.best_first(scores[:window]).tolist(), *range(window, len(scores))]
+        by_rank = np.argsort(search.ranks, kind="stable")
         head = by_rank[:window]
-        best_first = self.best_first(self.scores(matrix(self.features, evidence)[head]))
-        return [*head[best_first].tolist(), *by_rank[window:].tolist()]
+        return [*head[self.best_first(scores[head])].tolist(), *by_rank[window:].tolist()]
 
 
 def _check_numbers(model: Model) -> None:

@@ -17,7 +17,9 @@ def widened(
 ) -> dict[str, Any]:
     body = search.parts()
     body["from"], body["size"] = positions.start, len(positions)
-    if probe.terms:
+    if probe.terms and _counts_every_hit(search):
+        body["query"] = {"bool": {"must": body["query"], "filter": probe.query()}}
+    elif probe.terms:
         # In the query itself our clauses would be highlighted, and `?q=` would discard them.
         _add_post_filter(body, probe.query())
     if borrowed:
@@ -60,6 +62,13 @@ def borrowed_field(search: SearchRequest, probe: Probe) -> str | None:
         return field
     names = [str(item.get("field") if isinstance(item, dict) else item) for item in asked]
     return None if any_matches(",".join(names).split(","), field) else field
+
+
+def _counts_every_hit(search: SearchRequest) -> bool:
+    """Then a post_filter would be run on every hit, and our clauses are cheaper in the query."""
+    shows_query = {"highlight", "explain", "q", "knn"} & {*search.body, *search.options}
+    counts = search.setting("track_total_hits") in (True, "true")
+    return counts and not shows_query and isinstance(search.body.get("query"), dict)
 
 
 def _add_post_filter(body: dict[str, Any], query: dict[str, Any]) -> None:

@@ -66,7 +66,7 @@ def check_ports(settings: Settings) -> None:
 def _serve_both(settings: Settings, factory: Factory) -> None:
     with tempfile.TemporaryDirectory(prefix="ctxrank-metrics-") as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        admin = multiprocessing.Process(target=_serve_admin, args=(settings,))
+        admin = multiprocessing.get_context("spawn").Process(target=_serve_admin, args=(settings,))
         admin.start()
         try:
             _run(factory, settings, settings.host, settings.port, settings.workers)
@@ -100,6 +100,8 @@ def _serve_admin(settings: Settings) -> None:
 
 
 def _load(factory: Factory, settings: Settings) -> Any:
+    # Until it serves, a forked worker has its parent's handler, which would swallow the signal.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     _stop_with_parent()
     app = factory(settings)
     # What has been imported lives for ever, and requests leave few cycles to collect.
@@ -123,10 +125,10 @@ def _admin(settings: Settings) -> Any:
 
 def _stop_with_parent() -> None:
     """After a kill -9 of the server, orphans would keep its ports from its successor."""
-    parent = os.getppid()
+    parent = multiprocessing.parent_process()
 
     def check() -> None:
-        if os.getppid() != parent:
+        if parent and os.getppid() != parent.pid:
             os.kill(os.getpid(), signal.SIGTERM)
 
     every(0.2, "parent", check)

@@ -50,6 +50,7 @@ CASES = [
     ({"_source": False, "track_total_hits": False}, ""),
     ({"_source": {"includes": ["title"]}, "track_total_hits": 5}, ""),
     ({"version": True, "seq_no_primary_term": True, "min_score": 0.001}, "?_source=price"),
+    ({"query": NAMED, "post_filter": CHEAP, "aggs": {"kinds": TOP_HITS}}, "?track_total_hits=true"),
     ({"fields": ["cat*"]}, ""),
     ({"fields": [{"field": "price"}], "docvalue_fields": ["brand"]}, ""),
     ({"docvalue_fields": ["categories"], "stored_fields": ["*"]}, ""),

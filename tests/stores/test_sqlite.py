@@ -80,7 +80,7 @@ def test_a_damaged_record_is_a_store_error(embedded, stores):
     with connect(embedded.data / STATE_FILE) as other:
         other.execute("UPDATE searches SET record = substr(record, 1, 20)")
     with pytest.raises(StoreError, match="damaged"):
-        stores.state.recent(ANN)
+        list(stores.state.recent(ANN))
 
 
 def test_only_the_owner_can_read_the_files(embedded, stores):

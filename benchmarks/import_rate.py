@@ -85,6 +85,7 @@ def write_simulated_log(path: Path, count: int, window: int = 30, seed: int = 0)
 def measure(label: str, count: int, *arguments: object) -> None:
     command = [sys.executable, "-m", "ctxrank", *map(str, arguments)]
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    os.sync()  # or the command would share the disk with the file just generated
     start = time.perf_counter()
     _, status, usage = os.wait4(
         os.posix_spawn(command[0], command, os.environ, file_actions=quiet), 0

@@ -63,3 +63,5 @@ def main() -> None:
     except CtxrankError as error:
         print(f"ctxrank: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except OSError as error:
+        sys.exit(f"ctxrank: {type(error).__name__}: {error}")

@@ -1,6 +1,7 @@
 """Telling search-as-you-type requests from queries that the user meant."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from math import inf
 
 from ctxrank.context.terms import fold, is_cjk
 from ctxrank.records import Search
@@ -21,6 +22,12 @@ def without_keystrokes(latest_first: Iterable[Search], query: str, now: float) -
         if not later_was_partial:
             yield search
         later, later_time = text, search.time
+
+
+def meant(session: Sequence[Search]) -> list[int]:
+    """The indices of the searches that were not just steps in typing another."""
+    kept = set(map(id, without_keystrokes(reversed(session), "", inf)))
+    return [i for i, search in enumerate(session) if id(search) in kept]
 
 
 def _is_step(text: str, later: str, pause: float, later_was_partial: bool) -> bool:

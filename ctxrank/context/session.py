@@ -64,8 +64,3 @@ def context_at(session: Sequence[Search], index: int) -> Context:
     """The context that a logged search had when it was served."""
     search = session[index]
     return Context(session[max(0, index - MAX_SEARCHES) : index], search.query, search.time)
-
-
-def replay(session: Sequence[Search]) -> Iterator[tuple[Context, Search]]:
-    for index, search in enumerate(session):
-        yield context_at(session, index), search

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from ctxrank.context.keystrokes import meant
 from ctxrank.context.relations import Relation
 from ctxrank.context.session import context_at
 from ctxrank.dashboard.formats import as_json
@@ -17,7 +18,6 @@ from ctxrank.records import Search, stored_session
 from ctxrank.settings import Settings
 from ctxrank.stores import Stores
 from ctxrank.stores.contract import Log
-from ctxrank.training.sample import meant
 
 SESSIONS_A_PAGE = 25
 SEARCHES_A_PAGE = 20

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ValidationError, model_validator
 
 from ctxrank.errors import InputError
+from ctxrank.files.line import Paths
 from ctxrank.files.lines import bad_line, read_lines
 
 _EXAMPLE = '{"id": "1", "title": "Bass", "text": "A fish.", "categories": ["Nature/Fish"]}'
@@ -30,7 +31,7 @@ class _Line(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=True):
     id: str
     title: str = ""
     text: str = ""
-    categories: tuple[str, ...] = ()
+    categories: Paths = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -38,11 +39,6 @@ class _Line(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=True):
         if not isinstance(line, dict):
             return line
         return {key.strip().lower(): value for key, value in line.items() if value is not None}
-
-    @field_validator("categories", mode="before")
-    @classmethod
-    def _one_or_many(cls, categories: Any) -> Any:
-        return [categories] if isinstance(categories, str) else categories
 
 
 def read_corpus(path: Path) -> list[Document]:

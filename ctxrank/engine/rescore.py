@@ -215,9 +215,4 @@ def _score_weight(model: Model) -> float:
 
 def _used_features(model: Model) -> list[int]:
     """Those with a weight or a split, but for the score."""
-    split = {feature for tree in model.trees for feature in tree.feature}
-    return [
-        i
-        for i, name in enumerate(model.features)
-        if name != SCORE.name and (model.weights[i] or i in split)
-    ]
+    return [i for i in model.used_features() if model.features[i] != SCORE.name]

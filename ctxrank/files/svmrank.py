@@ -1,12 +1,11 @@
 """Searches as training data for SVMrank, RankLib and the like."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from math import inf
 from urllib.parse import quote
 
 import numpy as np
 
-from ctxrank.context.keystrokes import without_keystrokes
+from ctxrank.context.keystrokes import meant
 from ctxrank.context.session import context_at
 from ctxrank.features.catalog import catalog
 from ctxrank.features.feature import Evidence, Feature, matrix
@@ -38,9 +37,9 @@ def _labelled(spool: Spool[Search]) -> Iterator[tuple[Evidence, dict[int, float]
     with progress("Computing features", len(spool)) as advance:
         for _, group in spool.groups():
             session = [search for _, search in group]
-            meant = {search.key for search in without_keystrokes(reversed(session), "", inf)}
-            for index, search in enumerate(session):
-                if search.key in meant and len(set((labels := _labels(search)).values())) > 1:
+            for index in meant(session):
+                search = session[index]
+                if len(set((labels := _labels(search)).values())) > 1:
                     yield Evidence(context_at(session, index), search), labels
             advance(len(session))
 

@@ -52,6 +52,11 @@ class Model(Struct, kw_only=True):
     importance: list[float] = []  # per feature: its signed share of what moves the scores
     validation: Validation = msgspec.field(default_factory=Validation)
 
+    def used_features(self) -> list[int]:
+        """The indices of those with a weight or a split."""
+        split = {feature for tree in self.trees for feature in tree.feature}
+        return [i for i, weight in enumerate(self.weights) if weight or i in split]
+
 
 class _Versioned(Struct):
     format: int

@@ -112,7 +112,7 @@ class Spool:
 
     def expire(self, before: float) -> None:
         self._db.rows("DELETE FROM tallies WHERE minute < ?", (before,))
-        if self._db.rows("DELETE FROM searches WHERE time < ? RETURNING 1", (before,)):
+        if self._db.change("DELETE FROM searches WHERE time < ?", (before,)):
             self.scrub()
 
     def scrub(self) -> None:

@@ -147,12 +147,12 @@ class SqliteLog:
 
     def expire(self, before: float) -> int:
         erased = 0
-        while rows := self._db.rows(
+        while count := self._db.change(
             "DELETE FROM searches WHERE rowid IN"
-            " (SELECT rowid FROM searches WHERE time < ? LIMIT ?) RETURNING 1",
+            " (SELECT rowid FROM searches WHERE time < ? LIMIT ?)",
             (before, _BATCH),
         ):
-            erased += len(rows)
+            erased += count
         self._db.rows("DELETE FROM minutes WHERE minute < ? AND searches = 0", (before,))
         self._db.rows("DELETE FROM tallies WHERE minute < ?", (before,))
         if erased:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from ctxrank.context.keystrokes import meant
 from ctxrank.context.session import Context, context_at
 from ctxrank.errors import InputError
 from ctxrank.features.catalog import catalog
@@ -19,7 +20,6 @@ from ctxrank.records import Search
 from ctxrank.training.cases import CaseCollector, Flags, Ints, page_depth, places_in
 from ctxrank.training.impressions import ImpressionCollector
 from ctxrank.training.readiness import is_enough, shortfall
-from ctxrank.training.sample import meant
 from ctxrank.training.tallies import Counter
 
 MAX_CASES = 20_000

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from ctxrank.context.keystrokes import meant
 from ctxrank.context.relations import Relation
 from ctxrank.context.session import context_at
 from ctxrank.context.topics import common
@@ -20,7 +21,7 @@ from ctxrank.stores import Stores
 from ctxrank.training.cases import Ints
 from ctxrank.training.intervals import Estimate, around, bundles, draws
 from ctxrank.training.judgments import RelationLabels, labelled
-from ctxrank.training.sample import MAX_SEARCHES, Sample, meant, read_sample
+from ctxrank.training.sample import MAX_SEARCHES, Sample, read_sample
 
 _POSITIONS = 20  # lower positions are adjusted for as one
 _RELATIONS = list(Relation)

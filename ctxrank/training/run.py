@@ -118,8 +118,7 @@ def _served(stores: Stores, scoring: Scoring) -> Model | None:
 
 def _without_idle_features(model: Model) -> Model:
     """Features that the model does not use would still cost time to serve."""
-    split_on = {feature for tree in model.trees for feature in tree.feature}
-    kept = [i for i, weight in enumerate(model.weights) if weight or i in split_on] or [0]
+    kept = model.used_features() or [0]
     moved = {old: new for new, old in enumerate(kept)} | {-1: -1}
     return replace(
         model,

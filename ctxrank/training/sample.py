@@ -2,12 +2,10 @@
 
 import gc
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from math import inf
 from typing import Any, NamedTuple
 
-from ctxrank.context.keystrokes import without_keystrokes
 from ctxrank.context.terms import split_terms
 from ctxrank.progress import progress
 from ctxrank.records import Search
@@ -77,12 +75,6 @@ def by_session(searches: Iterable[Search]) -> list[list[Search]]:
     for search in searches:
         sessions.setdefault(search.session, []).append(search)
     return list(sessions.values())
-
-
-def meant(session: Sequence[Search]) -> list[int]:
-    """The indices of the searches that were not just steps in typing another."""
-    kept = set(map(id, without_keystrokes(reversed(session), "", inf)))
-    return [i for i, search in enumerate(session) if id(search) in kept]
 
 
 def _cells(search: Search) -> int:

@@ -65,7 +65,7 @@ class ParityCheck:
         ranker, used = self._rescoring.ranker, self._rescoring.used
         untested = set(used)
         for context, search, plan in self._telling(cases, parity):
-            now, there = self._ask(context, search, self._candidates(search, plan))
+            now, there = self._ask(search, plan)
             if not now.ids:
                 continue
             rows = ranker.matrix(context, now)
@@ -105,16 +105,16 @@ class ParityCheck:
         matching = [hit["_id"] for hit in self._search({"query": query, "size": 10})]
         return list(dict.fromkeys([split_doc(name)[0] for name in names] + matching))
 
-    def _ask(self, context: Context, search: Search, ids: list[str]) -> tuple[Search, list[float]]:
-        """The search with these documents as they are now, and the engine's scores for them."""
+    def _ask(self, search: Search, plan: Plan) -> tuple[Search, list[float]]:
+        """The search with its candidates as they are now, and the engine's scores for them."""
         schema, field = self._schema, self._schema.category_field
-        probe = Probe(schema, search.terms)
+        ids, probe = self._candidates(search, plan), Probe(schema, search.terms)
         # Room for them all, or those that the model demotes would escape the check.
         size = min(max(1, len(ids) * len(schema.indices)), MAX_HITS)
         body = {
             "query": {"constant_score": {"filter": {"ids": {"values": ids}}, "boost": _FIRST_PASS}},
             "post_filter": probe.query(),
-            "rescore": self._rescoring.rescorers(self._rescoring.plan(context, search), size),
+            "rescore": self._rescoring.rescorers(plan, size),
             "size": size,
         }
         if schema.category_is_keyword:

@@ -1,11 +1,11 @@
-from ctxrank.context.session import Context, replay
+from ctxrank.context.session import Context
 from ctxrank.models.explain import explain
 from ctxrank.models.influence import influences
 from ctxrank.models.model import Model
 from ctxrank.models.ranker import Ranker
 from ctxrank.training.run import train_model
 from tests.support.clicks import Site
-from tests.support.searches import START, make_search
+from tests.support.searches import START, make_search, replay
 
 WEIGHTS = {"rank": 1.0, "skipped_previous": -2.0, "added_previous:title": 3.0, "topic_previous": 2}
 MODEL = Model(

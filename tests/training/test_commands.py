@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from ctxrank.context.session import replay
 from ctxrank.errors import InputError
 from ctxrank.models.ranker import Ranker
 from tests.support.clicks import Site
+from tests.support.searches import replay
 
 
 def read_orders(path):

@@ -3,7 +3,6 @@ import pytest
 import xgboost
 from msgspec.structs import replace
 
-from ctxrank.context.session import replay
 from ctxrank.models.ranker import Ranker
 from ctxrank.records import Click
 from ctxrank.training import tallies
@@ -13,6 +12,7 @@ from ctxrank.training.holdout import hold_out
 from ctxrank.training.recipes import recipes
 from ctxrank.training.splits import outer_splits, task_splits
 from tests.support.clicks import Site, no_position_bias, retraining_rounds, without_grades
+from tests.support.searches import replay
 
 
 def fitted(sessions, train, kind="ranksvm"):

@@ -30,6 +30,9 @@ class Lineup:
     rescoring: Rescoring | None = None
 
 
+_STARTING = Lineup()
+
+
 class Live:
     def __init__(self, settings: Settings, stores: Stores) -> None:
         self._settings = settings
@@ -37,7 +40,7 @@ class Live:
         self._engine = Engine(settings.engine, timeout=START_SECONDS)
         self._schema_due = 0.0
         self.schema: Schema | None = None
-        self.lineup = Lineup()
+        self.lineup = _STARTING
 
     def start(self) -> None:
         """Returns once the first searches can be reranked, or it is time to answer them anyway."""
@@ -74,9 +77,9 @@ class Live:
         if settings.scoring != "proxy" and not experiment and active in rankers and self.schema:
             in_engine = rescoring(rankers[active], self.schema, stores.shelf, settings.ltr_store)
             lineup = replace(lineup, rescoring=in_engine)
-        if active != self.lineup.active:
+        before, self.lineup = self.lineup, lineup
+        if before is _STARTING or active != before.active:
             inform("model", f"Serving {active or 'the order of the engine'}")
-        self.lineup = lineup
 
     def _ranker(self, name: str) -> Ranker | None:
         try:

@@ -1,5 +1,6 @@
 """A real `ctxrank serve` process, and a search UI's view of it."""
 
+import json
 import os
 import signal
 import subprocess
@@ -57,7 +58,7 @@ def linear_model(weights, fields=("title", "text"), **more):
 
 
 class Proxy:
-    def __init__(self, process, port, index, stores, log_path):
+    def __init__(self, process, port, index, stores, log_path, workers):
         self.process = process
         self.port = port
         self.url = f"http://127.0.0.1:{port}"
@@ -65,6 +66,7 @@ class Proxy:
         self.index = index
         self.stores = stores
         self._log_path = log_path
+        self._workers = workers
 
     def output(self):
         return self._log_path.read_text()
@@ -96,10 +98,15 @@ class Proxy:
         self.await_model(model.name)
 
     def await_model(self, name):
-        def serving():
-            return requests.get(f"{self.url}/_ctxrank/health", timeout=60).json()["model"]
+        """Asks the server's log, since requests may all reach the same worker."""
 
-        eventually(lambda: all(serving() == name for _ in range(16)))
+        def latest_of_each_worker():
+            lines = (line for line in self.output().split("\n")[:-1] if '"Serving ' in line)
+            return list({e["pid"]: e["message"] for e in map(json.loads, lines)}.values())
+
+        message = f"Serving {name or 'the order of the engine'}"
+        eventually(lambda: latest_of_each_worker().count(message) >= self._workers)
+        assert requests.get(f"{self.url}/_ctxrank/health", timeout=60).json()["model"] == name
 
     def logged(self, search_id):
         return eventually(lambda: self.stores.log.find(search_id))[0]
@@ -132,7 +139,8 @@ def running_proxy(engine_url, index, data_dir, *options, env=None):
             stderr=output,
             start_new_session=True,
         )
-        proxy = Proxy(process, port, index, stores, Path(output.name))
+        workers = int(options[options.index("--workers") + 1]) if "--workers" in options else 2
+        proxy = Proxy(process, port, index, stores, Path(output.name), workers)
         try:
             eventually(lambda: process.poll() is not None or is_listening(port), seconds=120)
             assert process.poll() is None, proxy.output()

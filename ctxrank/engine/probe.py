@@ -14,17 +14,20 @@ MAX_CATEGORIES = 8
 Query = dict[str, Any]
 
 
-def term_query(schema: Schema, field: str, term: str) -> Query:
+def term_query(schema: Schema, field: str, term: str, name: str = "") -> Query:
     """Matches if the field holds the term, as the field's own analyzer sees it.
 
     A phrase keeps the two characters of a CJK bigram together. Lenient, because a shard fails
     if the field is a number or date in one of several indices.
     """
-    match = {"query": term, "fields": [field], "type": "phrase", "lenient": True}
-    query: Query = {"multi_match": match}
-    if path := schema.nested.get(field):
-        query = {"nested": {"path": path, "query": query, "ignore_unmapped": True}}
-    return query
+    kind = "multi_match"
+    clause = {"query": term, "fields": [field], "type": "phrase", "lenient": True}
+    if field in schema.nested:
+        clause = {"path": schema.nested[field], "query": {kind: clause}, "ignore_unmapped": True}
+        kind = "nested"
+    if name:
+        clause["_name"] = name
+    return {kind: clause}
 
 
 class Probe:
@@ -38,11 +41,8 @@ class Probe:
 
     def query(self) -> Query:
         """Matches every document and, used as a filter, changes no score."""
-        clauses = []
-        for name, (field, t) in self._cells.items():
-            clause = term_query(self.schema, field, self.terms[t])
-            next(iter(clause.values()))["_name"] = name
-            clauses.append(clause)
+        schema, terms, cells = self.schema, self.terms, self._cells.items()
+        clauses = [term_query(schema, field, terms[t], name) for name, (field, t) in cells]
         return {"bool": {"filter": {"match_all": {}}, "should": clauses}}
 
     @property

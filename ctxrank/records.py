@@ -118,7 +118,7 @@ class Search(Struct, kw_only=True, omit_defaults=True, gc=False):
     # Serving state for later pages, which the log does not keep:
     shape: str = ""  # identifies the request, whatever its page
     window: int = 0
-    rescore: bytes = b""  # the rescorers sent, when the engine did the scoring
+    rescore: bytes = b""  # the rescorers sent, if the engine did the scoring; zlib-compressed
 
     @property
     def engine_ranks(self) -> Sequence[int]:

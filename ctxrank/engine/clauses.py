@@ -6,10 +6,8 @@ from typing import NamedTuple
 from ctxrank.context.terms import fold
 from ctxrank.engine.probe import Query, term_query
 from ctxrank.engine.schema import Schema
-from ctxrank.features.signals import Docs, Nodes, Terms
+from ctxrank.features.signals import Docs, Nodes, Searchable, Terms
 from ctxrank.records import split_doc
-
-Searchable = Docs | Terms | Nodes
 
 # Lucene refuses a query of more than 1,024 leaves. The rest is left for the probe, and for terms
 # that an analyzer expands.
@@ -37,7 +35,7 @@ def write_signals(
     signals: Sequence[Searchable], schema: Schema, terms: Sequence[str]
 ) -> list[Part]:
     """Each signal with its clauses. Past the clause limit, the smallest values count as zero."""
-    spelled = [(fold(term), term) for term in terms]
+    spelled = {fold(term): term for term in terms}
     parts = [Part(signal, _clauses(signal, schema, spelled)) for signal in signals]
     room = MAX_LEAVES - len(parts)
     if sum(_LEAVES[type(signal)] * len(clauses) for signal, clauses in parts) <= room:
@@ -57,7 +55,7 @@ def _above(part: Part, floor: float) -> Part:
     )
 
 
-def _clauses(signal: Searchable, schema: Schema, terms: list[tuple[str, str]]) -> list[Clause]:
+def _clauses(signal: Searchable, schema: Schema, spelled: dict[str, str]) -> list[Clause]:
     if not signal.values:
         return []
     if isinstance(signal, Docs):
@@ -65,9 +63,9 @@ def _clauses(signal: Searchable, schema: Schema, terms: list[tuple[str, str]]) -
     if isinstance(signal, Terms):
         # Only the probed terms count, since the model was trained on those alone.
         return [
-            Clause(term_query(schema, signal.field, term), value)
-            for folded, term in terms
-            if (value := signal.values.get(folded))
+            Clause(term_query(schema, signal.field, spelled[term]), value)
+            for term, value in signal.values.items()
+            if value and term in spelled
         ]
     return [Clause(_under(schema, node), value) for node, value in signal.values.items() if value]
 

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctxrank.context.session import Context
-from ctxrank.engine.clauses import Clause, Part, Searchable, write_signals
+from ctxrank.engine.clauses import Clause, Part, write_signals
 from ctxrank.engine.ltr_model import SHIFT, SHIFT_MARGIN, LtrModel
 from ctxrank.engine.ltr_uploads import Uploads
 from ctxrank.engine.probe import Query
 from ctxrank.engine.schema import Schema
 from ctxrank.features.catalog import SCORE
-from ctxrank.features.signals import Docs, Nodes, Terms, Values
+from ctxrank.features.signals import Docs, Nodes, Searchable, Terms, Values
 from ctxrank.models.model import Model
 from ctxrank.models.ranker import Ranker
 from ctxrank.records import Search
@@ -77,9 +77,8 @@ class Rescoring(ABC):
         """What the engine added to each result, apart from the shift."""
 
     def _signals(self, context: Context, search: Search) -> list[Searchable]:
-        evidence = self.ranker.evidence(context, search)
-        signals = (self.ranker.features[i].signal(evidence) for i in self.used)
-        return [signal for signal in signals if not isinstance(signal, Values)]
+        foreseen = self.ranker.foresee(context, search).foreseen
+        return [foreseen[self.ranker.model.features[i]] for i in self.used]
 
 
 class StockRescoring(Rescoring):

@@ -1,6 +1,6 @@
 """A feature, the evidence it may use, and the matrix of several."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from ctxrank.context.session import Context
 from ctxrank.context.topics import Topics, query_topics
 from ctxrank.features.counts import CountTable, Floats, Tally
 from ctxrank.features.scope import Scope
-from ctxrank.features.signals import Signal
+from ctxrank.features.signals import Searchable, Signal, Values
 from ctxrank.records import Search
 
 Matrix = NDArray[np.float32]
@@ -23,16 +23,42 @@ _LOG_RANKS = np.log(_RANKS)
 
 
 class Evidence:
-    """All that a feature may know. It must not read the search's clicks, grades or length."""
+    """All that a feature may know. It must not read the search's clicks, grades or length.
 
-    def __init__(self, context: Context, search: Search, counts: CountTable | None = None) -> None:
+    `early` is the same search's evidence from before the engine answered, whose work is kept.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        search: Search,
+        counts: CountTable | None = None,
+        early: "Evidence | None" = None,
+    ) -> None:
         self.context = context
         self.search = search
         self._counts = counts
         self.ranks, self.log_ranks = _with_logarithms(search.engine_ranks)
-        turns = context.turns
-        self.previous = Scope(turns[-1:], context.terms)
-        self.session = Scope(turns, context.terms) if len(turns) > 1 else self.previous
+        self.previous: Scope
+        self.session: Scope
+        self.foreseen: dict[str, Searchable]
+        if early:
+            self.previous, self.session = early.previous, early.session
+            self.foreseen = early.foreseen
+        else:
+            turns = context.turns
+            self.previous = Scope(turns[-1:], context.terms)
+            self.session = Scope(turns, context.terms) if len(turns) > 1 else self.previous
+            self.foreseen = {}
+
+    def foresee(self, features: Iterable["Feature"]) -> None:
+        """Work out the signals that need no results, into `foreseen` by the feature's name."""
+        foreseen, has_twins = self.foreseen, self.session is self.previous
+        for feature in features:
+            if has_twins and feature.twin and feature.twin in foreseen:
+                foreseen[feature.name] = foreseen[feature.twin]
+            elif feature.in_engine and not isinstance(signal := feature.signal(self), Values):
+                foreseen[feature.name] = signal
 
     @cached_property
     def topics(self) -> Topics:
@@ -68,14 +94,16 @@ class Feature:
 
 def matrix(features: Sequence[Feature], evidence: Evidence) -> Matrix:
     """One row per result of the search, in its order."""
-    search = evidence.search
+    search, foreseen = evidence.search, evidence.foreseen
     columns = np.zeros((len(features), len(search.ids)), np.float32)
     done: dict[str | None, int] = {}
     has_twins = evidence.session is evidence.previous
     for i, feature in enumerate(features):
         if has_twins and feature.twin in done:
             columns[i] = columns[done[feature.twin]]
-        elif len(column := feature.signal(evidence).column(search)):
-            columns[i] = column
+        else:
+            signal = foreseen.get(feature.name) or feature.signal(evidence)
+            if len(column := signal.column(search)):
+                columns[i] = column
         done[feature.name] = i
     return columns.T

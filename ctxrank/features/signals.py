@@ -5,15 +5,16 @@ results, and `ctxrank.engine` writes the same signal as a query.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import repeat
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctxrank.context.terms import fold
-from ctxrank.context.topics import nodes
+from ctxrank.context.topics import Topics, nodes
 from ctxrank.records import Search
 
 # One value per result. An empty column stands for all zeros.
@@ -47,12 +48,13 @@ class Terms(NamedTuple):
             return ()
         bits = term_bits(tuple(search.terms))
         # Few of the possible sets of terms occur, so each is summed once.
-        weights = [(bits.get(term, 0), value) for term, value in self.values.items()]
         sums = dict.fromkeys(masks, 0.0)
-        for mask in sums:
-            for bit, value in weights:
-                if mask & bit:
-                    sums[mask] += value
+        matched = reduce(or_, sums)
+        for term, value in self.values.items():
+            if bit := bits.get(term, 0) & matched:
+                for mask in sums:
+                    if mask & bit:
+                        sums[mask] += value
         return list(map(sums.__getitem__, masks))
 
 
@@ -62,10 +64,16 @@ class Nodes(NamedTuple):
     values: Mapping[str, float]
 
     def column(self, search: Search) -> Column:
-        if not self.values:
+        if not (values := self.values):
             return ()
-        get, zeros = self.values.get, repeat(0.0)
-        return [sum(map(get, lineage, zeros)) for lineage in _lineages(tuple(search.categories))]
+        column = []
+        for lineage in _lineages(tuple(search.categories)):
+            total = 0.0
+            for node in lineage:
+                if node in values:
+                    total += values[node]
+            column.append(total)
+        return column
 
 
 class Values(NamedTuple):
@@ -77,7 +85,8 @@ class Values(NamedTuple):
         return self.values
 
 
-Signal = Docs | Terms | Nodes | Values
+Searchable = Docs | Terms | Nodes
+Signal = Searchable | Values
 
 
 @lru_cache(maxsize=256)
@@ -86,8 +95,8 @@ def term_bits(terms: tuple[str, ...]) -> dict[str, int]:
     return {fold(term): 1 << bit for bit, term in enumerate(terms)}
 
 
-@lru_cache(maxsize=64)
-def _lineages(categories: tuple[tuple[str, ...], ...]) -> list[Mapping[str, float]]:
+@lru_cache(maxsize=4)
+def _lineages(categories: tuple[tuple[str, ...], ...]) -> list[Topics]:
     return list(map(nodes, categories))
 
 

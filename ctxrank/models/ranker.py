@@ -34,8 +34,14 @@ class Ranker:
     def evidence(self, context: Context, search: Search) -> Evidence:
         return Evidence(context, search, self._counts)
 
-    def matrix(self, context: Context, search: Search) -> Matrix:
-        return matrix(self.features, self.evidence(context, search))
+    def foresee(self, context: Context, search: Search) -> Evidence:
+        """All that can be worked out while `search` has no results yet."""
+        evidence = Evidence(context, search)
+        evidence.foresee(self.features)
+        return evidence
+
+    def matrix(self, context: Context, search: Search, early: Evidence | None = None) -> Matrix:
+        return matrix(self.features, Evidence(context, search, self._counts, early))
 
     def scores(self, rows: Matrix) -> NDArray[np.float64]:
         # Not a matrix product: BLAS can round equal rows differently, and so reorder ties.
@@ -55,9 +61,11 @@ class Ranker:
         fused = alpha / (order + 1) + (1 - alpha) / np.arange(1, scores.shape[-1] + 1)
         return np.take_along_axis(order, np.lexsort((order, -fused)), axis=-1)
 
-    def order(self, context: Context, search: Search, window: int) -> list[int]:
+    def order(
+        self, context: Context, search: Search, window: int, early: Evidence | None = None
+    ) -> list[int]:
         """Indices of all the search's results, best first. Only the engine's top `window` move."""
-        scores = self.scores(self.matrix(context, search))
+        scores = self.scores(self.matrix(context, search, early))
         if not search.ranks:
             return [*self.best_first(scores[:window]).tolist(), *range(window, len(scores))]
         by_rank = np.argsort(search.ranks, kind="stable")

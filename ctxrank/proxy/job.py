@@ -1,6 +1,8 @@
 """One search on its way through the proxy: the request to send, then the page to return."""
 
+import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from msgspec import Raw
@@ -10,15 +12,16 @@ from ctxrank.context.session import Context, context_at
 from ctxrank.engine.probe import Probe, category_paths
 from ctxrank.engine.rescore import Plan
 from ctxrank.engine.schema import Schema
+from ctxrank.features.feature import Evidence
 from ctxrank.proxy import paging
 from ctxrank.proxy.bodies import decode, encode
 from ctxrank.proxy.live import Lineup
 from ctxrank.proxy.messages import PassThrough
 from ctxrank.proxy.ordering import ordered_by_engine, ordered_here
-from ctxrank.proxy.reply import Facts, Hit, Reply, clean_hit
+from ctxrank.proxy.reply import Hit, Reply, clean_hit
 from ctxrank.proxy.rewriting import borrowed_field, can_thin, narrowed, thinned, widened
 from ctxrank.proxy.search_request import SearchRequest
-from ctxrank.records import Search, doc_name
+from ctxrank.records import Search
 
 Ask = Callable[[bytes], bytes | Raw]
 
@@ -53,15 +56,17 @@ class Job:
         self._probe = Probe(schema, earlier.terms if earlier else context.terms_to_match())
         blank = replace(blank, terms=self._probe.terms, window=(earlier or blank).window)
         self._plan: Plan | None = None
+        self._early: Evidence | None = None
+        self._rescorers = b""
         self._blank = self._with_rescorers(blank, history) if try_in_engine else blank
-        self.in_engine = bool(self._blank.rescore)
+        self.in_engine = bool(self._rescorers)
         window = 0 if self.in_engine else blank.window
         self._fetched = paging.positions_to_fetch(page, window, len(self._settled))
         if self._fetched.start and not earlier:
             raise PassThrough("deep_page")
         self.borrowed_field = borrowed_field(request, self._probe)
         self._body = widened(
-            request, self._fetched, self._probe, self.borrowed_field, self._blank.rescore
+            request, self._fetched, self._probe, self.borrowed_field, self._rescorers
         )
         self.may_thin = can_thin(request) and 2 * len(page) <= len(self._fetched)
         self.thin = False  # fetch the window bare, and the page in a second request
@@ -69,15 +74,27 @@ class Job:
     def body(self) -> bytes:
         return encode(thinned(self._body) if self.thin else self._body)
 
+    def get_ahead(self) -> None:
+        """While the engine works, do what needs no results. Else `arrange` does it."""
+        if self.in_engine:
+            self._pack_rescorers()
+        elif not self._earlier and (ranker := self.lineup.rankers.get(self.lineup.active or "")):
+            with suppress(Exception):  # `arrange` will meet it again, and report it
+                self._early = ranker.foresee(self._context, self._blank)
+
+    def parse(self, data: bytes | Raw) -> Reply:
+        return Reply(data, self._schema.ids_can_clash)
+
     def arrange(self, reply: Reply) -> tuple[Search, list[str]]:
         """The search to store, and the documents on the page."""
-        found, earlier, offset = self._read(reply.facts), self._earlier, self._fetched.start
+        found, earlier, offset = self._read(reply), self._earlier, self._fetched.start
         # If the index has changed, a user who searches again must see that.
         if earlier is None or (self._page.start == 0 and not self._same_results(found)):
             if self.in_engine:
                 search = ordered_by_engine(found)
             else:
-                search = ordered_here(found, self._context, self.lineup, self.request.pinned())
+                pinned = self.request.pinned()
+                search = ordered_here(found, self._context, self._early, self.lineup, pinned)
             page = search.ids[self._page.start : self._page.stop]
             return paging.with_page(search, page), page
         docs = found.ids if offset else paging.continued(self._settled, found.ids)
@@ -92,11 +109,11 @@ class Job:
 
     def hits(self, reply: Reply, page: Sequence[str], ask: Ask) -> list[Hit]:
         """Each position keeps the engine's score for it, so scores descend as they did."""
-        found = {} if self.thin else self._by_doc(reply)
+        found = {} if self.thin else reply.by_doc()
         # A hit is also missing if it has been re-indexed out of the window since an earlier page.
         if missing := [doc for doc in page if doc not in found]:
-            again = Reply(ask(narrowed(self._body, missing, len(self._schema.indices))))
-            found = self._by_doc(again) | found
+            again = ask(narrowed(self._body, missing, len(self._schema.indices)))
+            found = self.parse(again).by_doc() | found
         present = [found[doc] for doc in page if doc in found]
         first, last = self._page.start - self._fetched.start, len(reply.facts) - 1
         return [
@@ -111,31 +128,26 @@ class Job:
             self._context = context_at(history, history.index(earlier))
             if rescoring and earlier.model == self.lineup.active:
                 self._plan = rescoring.plan(self._context, blank)
+            self._rescorers = zlib.decompress(earlier.rescore)
             return replace(blank, rescore=earlier.rescore, model=earlier.model)
         if earlier or rescoring is None or "collapse" in self.request.body:
             return blank
         self._plan = rescoring.plan(self._context, blank)
-        rescore = encode(rescoring.rescorers(self._plan, blank.window))
-        return replace(blank, rescore=rescore, model=self.lineup.active)
+        self._rescorers = encode(rescoring.rescorers(self._plan, blank.window))
+        return replace(blank, model=self.lineup.active)
 
-    def _names(self, facts: Sequence[Facts]) -> list[str]:
-        names = [hit.id for hit in facts]
-        if self._schema.ids_can_clash or len(set(names)) < len(names):
-            names = [doc_name(hit.id, hit.index) for hit in facts]
-            if len(set(names)) < len(names):  # one index can hold an id twice, if routed apart
-                raise PassThrough("duplicate_ids")
-        return names
+    def _pack_rescorers(self) -> None:
+        """They are most of a search's state, which each later search of the session reads."""
+        if self.in_engine and not self._blank.rescore:
+            self._blank.rescore = zlib.compress(self._rescorers, level=1)
 
-    def _by_doc(self, reply: Reply) -> dict[str, tuple[Raw, Facts]]:
-        hits = zip(reply.hits, reply.facts, strict=True)
-        return dict(zip(self._names(reply.facts), hits, strict=True))
-
-    def _read(self, facts: Sequence[Facts]) -> Search:
+    def _read(self, reply: Reply) -> Search:
         """The hits as a search, in the order of the reply."""
-        field = self._schema.category_field
+        self._pack_rescorers()
+        facts, field = reply.facts, self._schema.category_field
         found = replace(
             self._blank,
-            ids=self._names(facts),
+            ids=reply.docs,
             scores=[hit.score for hit in facts],
             matches=self._probe.matches([hit.matched_queries for hit in facts]),
             categories=[_paths(bytes(h.fields.get(field, b"[]"))) for h in facts] if field else [],

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from ctxrank.context.session import Context
 from ctxrank.experiments.plan import Arrangement, arrange
+from ctxrank.features.feature import Evidence
 from ctxrank.proxy.live import Lineup
 from ctxrank.records import Search, split_doc
 
@@ -11,14 +12,16 @@ from ctxrank.records import Search, split_doc
 _PINNED_SCORE = 1e37
 
 
-def ordered_here(found: Search, context: Context, lineup: Lineup, pinned_ids: set[str]) -> Search:
+def ordered_here(
+    found: Search, context: Context, early: Evidence | None, lineup: Lineup, pinned_ids: set[str]
+) -> Search:
     """`found` is in the engine's order."""
     pinned = _pinned_places(found, pinned_ids)
 
     def order_by(model: str | None) -> list[int]:
         if model is None or not found.ids:
             return list(range(len(found.ids)))
-        order = lineup.rankers[model].order(context, found, found.window)
+        order = lineup.rankers[model].order(context, found, found.window, early)
         if not pinned:
             return order
         free = (index for index in order if index not in pinned)

@@ -12,6 +12,7 @@ from ctxrank.engine.probe import NAME_PREFIX
 from ctxrank.proxy.bodies import decode, encode, split_list, split_object
 from ctxrank.proxy.filter_path import PathFilter
 from ctxrank.proxy.messages import PassThrough
+from ctxrank.records import doc_name
 
 ID_FIELD = "ctxrank.query_id"
 
@@ -56,7 +57,7 @@ _decode_suggestions = msgspec.json.Decoder(dict[str, list[dict[str, Raw]]]).deco
 
 
 class Reply:
-    def __init__(self, data: bytes | Raw) -> None:
+    def __init__(self, data: bytes | Raw, ids_can_clash: bool) -> None:
         self._top: dict[str, Any] = split_object(data)
         if "hits" not in self._top:
             status = decode(self._top.get("status", b"500"))
@@ -64,8 +65,12 @@ class Reply:
         if "_shards" in self._top and _decode_shards(self._top["_shards"]).failed:
             raise PassThrough(SHARD_FAILURE)
         self._envelope = _decode_hits(self._top["hits"])
-        self.hits = self._envelope.hits
-        self.facts = list(map(_decode_facts, self.hits))
+        self.facts = list(map(_decode_facts, self._envelope.hits))
+        self.docs = _doc_names(self.facts, ids_can_clash)
+
+    def by_doc(self) -> dict[str, tuple[Raw, Facts]]:
+        hits = zip(self._envelope.hits, self.facts, strict=True)
+        return dict(zip(self.docs, hits, strict=True))
 
     def render(
         self,
@@ -115,6 +120,15 @@ def add_key(node: dict[str, Any], parent: str, key: str, value: object) -> None:
 
 def encode_reply(top: dict[str, Any], pretty: bool) -> bytes:
     return msgspec.json.format(encode(top)) + b"\n" if pretty else encode(top)
+
+
+def _doc_names(facts: Sequence[Facts], ids_can_clash: bool) -> list[str]:
+    names = [hit.id for hit in facts]
+    if ids_can_clash or len(set(names)) < len(names):
+        names = [doc_name(hit.id, hit.index) for hit in facts]
+        if len(set(names)) < len(names):  # one index can hold an id twice, if routed apart
+            raise PassThrough("duplicate_ids")
+    return names
 
 
 def _clean_suggestions(raw: Raw, borrowed_field: str | None) -> dict[str, list[dict[str, Any]]]:

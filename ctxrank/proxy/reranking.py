@@ -15,7 +15,7 @@ from ctxrank.proxy.logs import warn
 from ctxrank.proxy.messages import PassThrough, Refusal, reranked, unchanged
 from ctxrank.proxy.obstacles import obstacle
 from ctxrank.proxy.recorder import Recorder
-from ctxrank.proxy.reply import REJECTED, SHARD_FAILURE, Reply
+from ctxrank.proxy.reply import REJECTED, SHARD_FAILURE
 from ctxrank.proxy.search_request import SearchRequest
 from ctxrank.proxy.sessions import Sessions
 from ctxrank.records import Search, hash_session, search_key
@@ -79,7 +79,7 @@ class Reranking:
         session = hash_session(request.session, self._secret)
         history = self._sessions.recent(session)
         now = _time_after(history)
-        search_id = request.query_id or os.urandom(16).hex()
+        search_id = request.query_id or _new_id(now)
         blank = Search(
             key=search_key(session, now, text, search_id),
             id=search_id,
@@ -98,7 +98,7 @@ class Reranking:
     def _finish(
         self, job: Job, data: bytes | Raw, ask: Ask, path_filter: PathFilter | None
     ) -> Answer:
-        reply = Reply(data)
+        reply = job.parse(data)
         search, page = job.arrange(reply)
         hits = job.hits(reply, page, ask)
         if job.may_thin and hits:
@@ -109,6 +109,11 @@ class Reranking:
         self._sessions.add(search)
         self._recorder.log(search)
         return Answer(rendered, _verdict(search, job))
+
+
+def _new_id(now: float) -> str:
+    """Ids that begin with the time fill the stores' indices in order. 96 bits are random."""
+    return f"{int(now):08x}{os.urandom(12).hex()}"
 
 
 def _time_after(history: Sequence[Search]) -> float:

@@ -25,11 +25,16 @@ class Searches:
     def __init__(self, upstream: Upstream, reranking: Reranking) -> None:
         self._upstream = upstream
         self._reranking = reranking
+        self._in_hand: set[SearchRequest] = set()
 
     def single(self, search: SearchRequest) -> Response:
         request = search.request
-        plan = self._reranking.plan(search) if _is_json(request) else "format"
-        outcome = self._reranked(request, plan) if isinstance(plan, Job) else plan
+        self._in_hand.add(search)
+        try:
+            plan = self._reranking.plan(search) if _is_json(request) else "format"
+            outcome = self._reranked(request, plan) if isinstance(plan, Job) else plan
+        finally:
+            self._in_hand.remove(search)
         if isinstance(outcome, Response):
             return outcome
         response = self._upstream.send(request, search.original())
@@ -38,7 +43,9 @@ class Searches:
 
     def _reranked(self, request: Request, job: Job) -> Response | str:
         params, path_filter = _engine_params(request), parse_filter_path(request.params)
-        first = self._upstream.send(request, job.body(), params)
+        # In a busy worker other searches fill the wait, and calls from libcurl would stall them.
+        meanwhile = job.get_ahead if len(self._in_hand) == 1 else None
+        first = self._upstream.send(request, job.body(), params, meanwhile)
         if first.status != 200 and first.status not in OUR_FAULT_STATUSES:
             return replace(first, verdicts=(unchanged(ENGINE_ERROR),))
         outcome = self._reranking.finish(

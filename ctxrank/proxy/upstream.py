@@ -3,6 +3,7 @@
 import os
 import ssl
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import quote, urlencode
@@ -36,9 +37,16 @@ class Upstream:
         self._idle: list[pycurl.Curl] = []
 
     def send(
-        self, request: Request, body: bytes | None = None, params: dict[str, str] | None = None
+        self,
+        request: Request,
+        body: bytes | None = None,
+        params: dict[str, str] | None = None,
+        meanwhile: Callable[[], None] | None = None,
     ) -> Response:
-        """Forward the request, or with `body` and `params` a rewritten form of it."""
+        """Forward the request, or with `body` and `params` a rewritten form of it.
+
+        `meanwhile` is called when the body has left, to use the wait for the reply.
+        """
         body = request.body if body is None else body
         params = request.params if params is None else params
         # Rebuilt from the parts that were checked, so the engine cannot read them another way.
@@ -59,6 +67,9 @@ class Upstream:
         curl.setopt(pycurl.CUSTOMREQUEST, request.method)
         curl.setopt(pycurl.WRITEFUNCTION, chunks.append)
         curl.setopt(pycurl.HEADERFUNCTION, head.append)
+        if meanwhile:
+            curl.setopt(pycurl.XFERINFOFUNCTION, _once_sent(meanwhile))
+            curl.setopt(pycurl.NOPROGRESS, False)
         started = time.perf_counter()
         try:
             curl.perform()
@@ -68,6 +79,9 @@ class Upstream:
         finally:
             request.waited += time.perf_counter() - started
             curl.unsetopt(pycurl.WRITEFUNCTION)
+            if meanwhile:
+                curl.unsetopt(pycurl.XFERINFOFUNCTION)
+                curl.setopt(pycurl.NOPROGRESS, True)
             self._idle.append(curl)
         return Response(status, list(filter(None, map(_relayed, head))), b"".join(chunks))
 
@@ -84,6 +98,17 @@ class Upstream:
         curl.setopt(pycurl.TIMEOUT_MS, int(self._timeout * 1000))
         curl.setopt(pycurl.CONNECTTIMEOUT_MS, int(min(self._timeout, _CONNECT_SECONDS) * 1000))
         return curl
+
+
+def _once_sent(work: Callable[[], None]) -> Callable[[int, int, int, int], None]:
+    """libcurl tells that a request has left only through its reports of progress."""
+    to_do = [work]
+
+    def progress(_to_receive: int, _received: int, to_send: int, sent: int) -> None:
+        if to_do and 0 < sent == to_send:
+            to_do.pop()()
+
+    return progress
 
 
 @lru_cache(maxsize=256)

@@ -98,6 +98,17 @@ def test_in_engine_signals_stay_small_and_need_no_results():
             assert np.all(np.array(list(signal.values.values())) >= 0)
 
 
+@pytest.mark.parametrize("turns", range(len(EARLIER) + 1))
+def test_what_is_worked_out_before_the_engine_answers_changes_no_value(turns):
+    context, features = Context(EARLIER[:turns], SEARCH.query, SEARCH.time), FEATURES.values()
+    search = replace(SEARCH, scores=[4.0, 3.0, 2.0, 1.0])
+    early = Evidence(context, make_search(SEARCH.query, ""))
+    early.foresee(features)
+    rows = matrix(list(features), Evidence(context, search, early=early))
+    assert early.foreseen.keys() == {f.name for f in features if f.in_engine} - {"score"}
+    assert rows.T.tolist() == list(values(search, EARLIER[:turns]).values())
+
+
 def test_terms_of_unequal_value_add_up():
     column = Terms("title", {"car": 1.0, "old": 0.25}).column(SEARCH)
     assert list(column) == [0, 1, 0, 1.25]

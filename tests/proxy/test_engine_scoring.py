@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import sys
+import zlib
 from contextlib import contextmanager
 
 import pytest
@@ -89,7 +90,7 @@ class Served:
         assert ids(reply) != ids(first_pass)[:10]
 
     def assert_scored_by_the_engine(self, model, reply, **body):
-        assert b"window_size" in self.stored(reply).rescore
+        assert b"window_size" in zlib.decompress(self.stored(reply).rescore)
         shards = (self.direct(f"?preference=_shards:{n}", **body) for n in range(3))
         movable = [doc for shard in shards for doc in ids(shard)[:WINDOW]]
         self.assert_ordered_by(model, reply, self.direct(**body), movable)

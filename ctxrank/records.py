@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
+from math import inf
 from typing import TypeVar
 
 from msgspec import Struct
@@ -123,6 +124,13 @@ class Search(Struct, kw_only=True, omit_defaults=True, gc=False):
     @property
     def engine_ranks(self) -> Sequence[int]:
         return self.ranks or range(1, len(self.ids) + 1)
+
+    def ranked_by_score(self) -> "Search":
+        """When the engine did the reordering, its own order survives only in first-pass scores."""
+        lowness = [inf if score is None else -score for score in self.scores]
+        by_score = sorted(range(len(lowness)), key=lowness.__getitem__)
+        ranks = {index: rank for rank, index in enumerate(by_score, 1)}
+        return replace(self, ranks=[ranks.get(i, i + 1) for i in range(len(self.ids))])
 
     def on_pages(self) -> list[str]:
         """The results that we really showed."""

@@ -128,3 +128,10 @@ def test_a_key_survives_rounding_in_a_file_but_tells_searches_apart():
 @given(st.text(st.characters(exclude_categories=["Cc"])), st.none() | st.just("books"))
 def test_a_documents_name_gives_back_its_id_and_index(doc_id, index):
     assert split_doc(doc_name(doc_id, index)) == (doc_id, index)
+
+
+def test_first_pass_scores_give_ranks_with_ties_in_order_and_unknown_ones_last():
+    scores = [-1.0, None, 2.0, 0.0, 2.0]
+    search = Search(key="", session="", time=0, query="", ids=[*"abcde"], shown=5, scores=scores)
+    assert search.ranked_by_score().ranks == [4, 5, 1, 3, 2]
+    assert replace(search, scores=[]).ranked_by_score().ranks == [1, 2, 3, 4, 5]

@@ -16,6 +16,7 @@ REASONS = {
     "no_session": "The search had no session. Add the script tag, or send `X-Ctxrank-Session`.",
     "no_model": "No model was active. These searches are logged for training.",
     "no_text": "No user's text was found in the query. Send it as `ext.ubi.user_query`.",
+    "earlier_page": "A later page of a search that began in the engine's order.",
     "control": "The engine's arm of a split experiment.",
     "shadow": "A shadow experiment scored it and changed nothing.",
     "sort": "Sorted by something other than score.",

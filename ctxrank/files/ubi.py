@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
+from ctxrank.actions import ACTIONS, CONVERSIONS, IMPRESSIONS
 from ctxrank.engine.client import Engine, EngineRefusal
 from ctxrank.engine.documents import scroll
 from ctxrank.errors import InputError
@@ -15,9 +16,6 @@ from ctxrank.files.spool import Spool
 from ctxrank.files.values import parse_time
 from ctxrank.records import Search, digest, doc_name, stored_session
 
-IMPRESSIONS = ("impression", "view")
-CONVERSIONS = ("conversion", "add_to_cart", "purchase")
-_ACTIONS = ("click", "dwell", *IMPRESSIONS, *CONVERSIONS)
 _QUERY_KEYS = ("user_query", "query_response_hit_ids", "query_response_object_ids")
 _STRAYS = "events name no logged query or none of its hits, and were left out"
 _BULK_ACTIONS = ({"index"}, {"create"})
@@ -79,7 +77,7 @@ def to_entries(value: Any, notes: Notes) -> Iterator[tuple[str, float, Entry]]:
     if not is_ubi(value):
         raise ValueError("neither a UBI query (user_query) nor an event (action_name)")
     action = str(fields.get("action_name", "")).strip().lower()
-    if "action_name" in fields and action not in _ACTIONS:
+    if "action_name" in fields and action not in ACTIONS:
         notes["events are of kinds that say nothing about results, and were left out"] += 1
         return
     try:

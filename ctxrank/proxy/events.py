@@ -4,11 +4,12 @@ import threading
 import time
 from collections import Counter
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec.structs import replace
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from ctxrank.actions import CONVERSIONS, IMPRESSIONS, Action
 from ctxrank.errors import StoreError
 from ctxrank.proxy.logs import warn
 from ctxrank.proxy.messages import Refusal, too_large
@@ -24,7 +25,6 @@ MAX_DWELL_SECONDS = 24 * 60 * 60
 _QUEUE_SECONDS = 1.0
 _MAX_SESSIONS_COUNTED = 100_000
 
-_Action = Literal["click", "impression", "view", "dwell", "conversion", "add_to_cart", "purchase"]
 _Seconds = Annotated[
     float, Field(ge=0, allow_inf_nan=False), AfterValidator(lambda s: min(s, MAX_DWELL_SECONDS))
 ]
@@ -45,7 +45,7 @@ class _Attributes(_Part):
 
 
 class Event(_Part):
-    action_name: _Action
+    action_name: Action
     query_id: str
     session_id: str | None = None
     event_attributes: _Attributes
@@ -152,12 +152,12 @@ def _with_event(search: Search, doc: str, event: Event) -> Search:
     """Timed by our clock, not the browser's. Dwell or a conversion implies the click."""
     now = round(max(time.time(), search.time), 6)
     action, dwell = event.action_name, event.event_attributes.dwell
-    if action in ("impression", "view"):
+    if action in IMPRESSIONS:
         return replace(search, seen={doc: now} | search.seen)
     if action == "dwell" and dwell is None:
         raise Refusal(
             422, "invalid_event", "A dwell event needs event_attributes.dwell, in seconds."
         )
-    converted = None if action in ("click", "dwell") else now
+    converted = now if action in CONVERSIONS else None
     click = Click(doc, now, dwell, None if dwell is None else now, converted)
     return replace(search, clicks=merge_clicks([*search.clicks, click]))

@@ -17,7 +17,7 @@ from ctxrank.proxy import paging
 from ctxrank.proxy.bodies import decode, encode
 from ctxrank.proxy.live import Lineup
 from ctxrank.proxy.messages import PassThrough
-from ctxrank.proxy.ordering import ordered_by_engine, ordered_here
+from ctxrank.proxy.ordering import ordered_here
 from ctxrank.proxy.reply import Hit, Reply, clean_hit
 from ctxrank.proxy.rewriting import borrowed_field, can_thin, narrowed, thinned, widened
 from ctxrank.proxy.search_request import SearchRequest
@@ -91,7 +91,7 @@ class Job:
         # If the index has changed, a user who searches again must see that.
         if earlier is None or (self._page.start == 0 and not self._same_results(found)):
             if self.in_engine:
-                search = ordered_by_engine(found)
+                search = found.ranked_by_score()
             else:
                 pinned = self.request.pinned()
                 search = ordered_here(found, self._context, self._early, self.lineup, pinned)

@@ -36,13 +36,6 @@ def ordered_here(
     return replace(found.reordered(chosen.order), model=chosen.model, arm=chosen.arm)
 
 
-def ordered_by_engine(found: Search) -> Search:
-    """When the engine has done the reordering, its own order survives only in its scores."""
-    by_score = sorted(range(len(found.scores)), key=lambda i: -(found.scores[i] or 0.0))
-    ranks = {index: rank for rank, index in enumerate(by_score, 1)}
-    return replace(found, ranks=[ranks.get(i, i + 1) for i in range(len(found.ids))])
-
-
 def _pinned_places(found: Search, pinned_ids: set[str]) -> set[int]:
     if not pinned_ids and not (found.scores and (found.scores[0] or 0.0) > _PINNED_SCORE):
         return set()

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from ctxrank.context.keystrokes import meant
 from ctxrank.context.session import Context, context_at
@@ -135,9 +134,5 @@ class Dataset:
 
 
 def _with_engine_ranks(search: Search) -> Search:
-    """When the engine did the rescoring, only the first-pass scores tell its own order."""
-    if search.ranks or not search.model or not any(search.scores):
-        return search
-    scores = np.array(search.scores, float)
-    ranks = np.argsort(np.argsort(-scores, kind="stable")) + 1
-    return replace(search, ranks=ranks.tolist())
+    is_reordered = search.model and any(search.scores)
+    return search.ranked_by_score() if is_reordered and not search.ranks else search

@@ -12,6 +12,7 @@ from ctxrank.settings import Settings
 from ctxrank.stores import Stores
 from ctxrank.stores.file_shelf import FileShelf
 from ctxrank.stores.models import ModelStore
+from ctxrank.training.intervals import Estimate
 
 
 class Gain(Struct):
@@ -28,7 +29,7 @@ class Gain(Struct):
         return cls(model.name, validation.gain, validation.low, validation.high)
 
     def describe(self) -> str:
-        return f"{self.gain:+.3f} ({self.low:+.3f} to {self.high:+.3f})"
+        return str(Estimate(self.gain, self.low, self.high))
 
 
 class Choice(Struct, kw_only=True):

@@ -86,7 +86,8 @@ def stop(settings: "Settings", as_json: Json = False) -> None:
 
     stores = Stores(settings)
     experiment = stop_experiment(stores.shelf, time.time())
-    say(f"Stopped. Everyone now gets {arm_name(stores.models.active(settings.scoring))}.")
+    served = arm_name(stores.models.active(settings.scoring))
+    say(f"Stopped. Proxies with --scoring {settings.scoring} now serve {served}.")
     _print_report(stores, experiment, as_json)
 
 

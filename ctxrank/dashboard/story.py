@@ -15,6 +15,11 @@ from ctxrank.settings import Settings
 from ctxrank.stores import Stores
 from ctxrank.stores.contract import Log
 
+_RESCORED = (
+    " Where the engine rescores, it does not tell its earlier order: ranks before are then"
+    " only among the first page's results."
+)
+
 
 class LoggedHit(Hit, kw_only=True):
     shown: int | None  # its position, if it was on a page
@@ -62,6 +67,7 @@ def tell(settings: Settings, stores: Stores, session: str, key: str) -> Story:
     exact = [found for found in tries if [hit.id for hit in found.hits] == search.ids]
     explanation = (exact or tries)[0]
     earlier = {doc for turn in explanation.turns for doc in (*turn.clicked, *turn.skipped)}
+    may_be_rescored = ranker and name == search.model and ranker.model.scoring != "proxy"
     return Story(
         query=explanation.query,
         model=explanation.model,
@@ -72,7 +78,7 @@ def tell(settings: Settings, stores: Stores, session: str, key: str) -> Story:
         session=search.session,
         time=search.time,
         served=bool(exact),
-        note=_note(search, name, bool(exact)),
+        note=_note(search, name, bool(exact)) + (_RESCORED if may_be_rescored else ""),
         titles=find_titles(settings, searches[: index + 1], {*search.ids, *earlier}),
     )
 

@@ -19,11 +19,21 @@ from ctxrank.proxy.live import Lineup
 from ctxrank.proxy.messages import PassThrough
 from ctxrank.proxy.ordering import ordered_here
 from ctxrank.proxy.reply import Hit, Reply, clean_hit
-from ctxrank.proxy.rewriting import borrowed_field, can_thin, narrowed, thinned, widened
+from ctxrank.proxy.rewriting import (
+    borrowed_field,
+    can_rescore,
+    can_thin,
+    narrowed,
+    thinned,
+    widened,
+)
 from ctxrank.proxy.search_request import SearchRequest
 from ctxrank.records import Search
 
 Ask = Callable[[bytes], bytes | Raw]
+
+# A repeated search has new results, which a model that is no longer served must not order.
+OLD_RESCORERS = "old_rescorers"
 
 
 class Job:
@@ -40,6 +50,7 @@ class Job:
         try_in_engine: bool,
     ) -> None:
         self.request = request
+        self.identity = blank.session, blank.shape  # the same for all pages of a search
         # If a session begins on a later page, the first was shown in the engine's order.
         self.joined_late = bool(page.start) and not history
         self.lineup = Lineup() if self.joined_late else lineup
@@ -49,9 +60,7 @@ class Job:
         # A later page continues its search even after other queries; a first page only if it
         # repeats the latest query.
         candidates = history if page.start else context.same_query
-        self._earlier = earlier = next(
-            (search for search in reversed(candidates) if search.shape == blank.shape), None
-        )
+        self._earlier = earlier = paging.search_continued(candidates, blank.shape, request.query_id)
         self._settled = paging.settled(earlier) if earlier else []
         self._probe = Probe(schema, earlier.terms if earlier else context.terms_to_match())
         blank = replace(blank, terms=self._probe.terms, window=(earlier or blank).window)
@@ -62,7 +71,9 @@ class Job:
         self.in_engine = bool(self._rescorers)
         window = 0 if self.in_engine else blank.window
         self._fetched = paging.positions_to_fetch(page, window, len(self._settled))
-        if self._fetched.start and not earlier:
+        # However deep, a page needs the first one's rescorers: they lift hits from every shard.
+        too_deep = page.start >= paging.MAX_POSITION and not self.in_engine
+        if too_deep or (self._fetched.start and not earlier):
             raise PassThrough("deep_page")
         self.borrowed_field = borrowed_field(request, self._probe)
         self._body = widened(
@@ -90,6 +101,8 @@ class Job:
         found, earlier, offset = self._read(reply), self._earlier, self._fetched.start
         # If the index has changed, a user who searches again must see that.
         if earlier is None or (self._page.start == 0 and not self._same_results(found)):
+            if self.in_engine and self._plan is None:
+                raise PassThrough(OLD_RESCORERS)
             if self.in_engine:
                 search = found.ranked_by_score()
             else:
@@ -124,13 +137,13 @@ class Job:
     def _with_rescorers(self, blank: Search, history: Sequence[Search]) -> Search:
         """Later pages repeat the first page's rescorers, whatever has changed since."""
         rescoring, earlier = self.lineup.rescoring, self._earlier
-        if earlier and earlier.rescore:
+        if earlier and earlier.rescore and can_rescore(self.request):
             self._context = context_at(history, history.index(earlier))
             if rescoring and earlier.model == self.lineup.active:
                 self._plan = rescoring.plan(self._context, blank)
             self._rescorers = zlib.decompress(earlier.rescore)
             return replace(blank, rescore=earlier.rescore, model=earlier.model)
-        if earlier or rescoring is None or "collapse" in self.request.body:
+        if earlier or rescoring is None or not can_rescore(self.request):
             return blank
         self._plan = rescoring.plan(self._context, blank)
         self._rescorers = encode(rescoring.rescorers(self._plan, blank.window))

@@ -3,7 +3,6 @@
 from typing import Any
 
 from ctxrank.proxy.bodies import as_list
-from ctxrank.proxy.paging import MAX_POSITION
 from ctxrank.proxy.search_request import SearchRequest
 
 _BY_SCORE: tuple[object, ...] = (
@@ -32,8 +31,6 @@ def obstacle(search: SearchRequest, window: int) -> str | None:
         return "search_after"
     if not _sorted_by_score(search):
         return "sort"
-    if page.start >= MAX_POSITION:
-        return "deep_page"
     used = {*body, *search.options, *dict(search.clauses)}
     if used & _FUSED:
         return "hybrid"

@@ -15,6 +15,15 @@ MAX_POSITION = 1000
 SHALLOW = 300
 
 
+def search_continued(candidates: Sequence[Search], shape: str, named: str | None) -> Search | None:
+    """Of the searches with this shape, the one that the caller names, or else the latest."""
+    alike = (search for search in reversed(candidates) if search.shape == shape)
+    latest = next(alike, None)
+    if latest and named not in (None, latest.id):
+        return next((search for search in alike if search.id == named), latest)
+    return latest
+
+
 def settled(search: Search) -> list[str]:
     """The results whose positions are known: all of them, up to any jump to a deep page."""
     for i, rank in enumerate(search.ranks):

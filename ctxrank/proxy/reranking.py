@@ -9,7 +9,7 @@ from msgspec import DecodeError, Raw
 
 from ctxrank.errors import StoreError
 from ctxrank.proxy.filter_path import PathFilter
-from ctxrank.proxy.job import Ask, Job
+from ctxrank.proxy.job import OLD_RESCORERS, Ask, Job
 from ctxrank.proxy.live import Live
 from ctxrank.proxy.logs import warn
 from ctxrank.proxy.messages import PassThrough, Refusal, reranked, unchanged
@@ -59,12 +59,27 @@ class Reranking:
             raise
         except Exception as error:
             reason = _reason(error)
-        if job.in_engine and reason in (REJECTED, SHARD_FAILURE):
+        if not job.in_engine or reason not in (REJECTED, SHARD_FAILURE, OLD_RESCORERS):
+            return reason
+        outcome = self.finish_afresh(job, data, ask, path_filter, try_in_engine=False)
+        if isinstance(outcome, Answer) and reason != OLD_RESCORERS:
             warn("rescore", "The engine could not rescore, so the proxy scored. Is it uploaded?")
-            again = self.plan(job.request, try_in_engine=False)
-            if isinstance(again, Job):
-                return self.finish(again, ask(again.body()), ask, path_filter)
-        return reason
+        return outcome
+
+    def finish_afresh(
+        self,
+        job: Job,
+        data: bytes | Raw,
+        ask: Ask,
+        path_filter: PathFilter | None,
+        try_in_engine: bool = True,
+    ) -> Answer | str:
+        """Like `finish`, but plans the search again, and asks again if that changes its body."""
+        again = self.plan(job.request, try_in_engine)
+        if isinstance(again, str):
+            return again
+        body = again.body()
+        return self.finish(again, data if body == job.body() else ask(body), ask, path_filter)
 
     def _plan(self, request: SearchRequest, try_in_engine: bool) -> Job | str:
         if reason := obstacle(request, self._window):

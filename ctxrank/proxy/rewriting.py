@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Raw
 
 from ctxrank.engine.probe import Probe
-from ctxrank.proxy.bodies import as_list, encode
+from ctxrank.proxy.bodies import as_list, encode, objects
 from ctxrank.proxy.search_request import SearchRequest
 from ctxrank.proxy.wildcards import any_matches
 from ctxrank.records import split_doc
@@ -31,6 +31,15 @@ def widened(
     return body
 
 
+def can_rescore(search: SearchRequest) -> bool:
+    """Engines refuse a rescorer with `collapse`, apply it to `top_hits`, and explain it."""
+    body = search.body
+    if "collapse" in body or search.setting("explain") not in (None, False, "false"):
+        return False
+    aggregations = body.get("aggs") or body.get("aggregations")
+    return not aggregations or not any("top_hits" in node for node in objects({"": aggregations}))
+
+
 def can_thin(search: SearchRequest) -> bool:
     """Whether the window could be fetched without highlights, and then the page with them."""
     return "highlight" in search.body and not {"collapse", "suggest"} & search.body.keys()
@@ -51,7 +60,8 @@ def narrowed(body: dict[str, Any], docs: Sequence[str], copies: int) -> bytes:
 def borrowed_field(search: SearchRequest, probe: Probe) -> str | None:
     """The category field, unless the client's own request already brings it back."""
     field = probe.schema.category_field
-    if field is None:
+    scripted = search.body.get("script_fields")
+    if field is None or (isinstance(scripted, dict) and field in scripted):
         return None
     asked = as_list(search.body.get("fields")) + as_list(search.body.get("docvalue_fields"))
     asked += as_list(search.body.get("collapse"))

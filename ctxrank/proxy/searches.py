@@ -87,8 +87,9 @@ class Searches:
             return replace(response, verdicts=(unchanged(ENGINE_ERROR),) * len(plans))
         top: dict[str, Any] = split_object(response.body)
         item_filter = path_filter and path_filter.child("responses")
+        finished: set[tuple[str, str]] = set()
         answers = [
-            self._item(request, original, plan, data, item_filter)
+            self._item(request, original, plan, data, item_filter, finished)
             for original, plan, data in zip(originals, plans, _items(top), strict=True)
         ]
         if path_filter:
@@ -105,18 +106,27 @@ class Searches:
         plan: Job | str,
         data: bytes | Raw,
         path_filter: PathFilter | None,
+        finished: set[tuple[str, str]],
     ) -> Answer:
+        """A page of a search already `finished` in this batch must continue its order."""
+
         def ask(body: bytes) -> bytes | Raw:
             response = self._send(request, [(original[0], body)])
             return (
                 _items(split_object(response.body))[0] if response.status == 200 else response.body
             )
 
-        outcome = (
-            self._reranking.finish(plan, data, ask, path_filter) if isinstance(plan, Job) else plan
-        )
+        outcome: Answer | str
+        if isinstance(plan, str):
+            outcome = plan
+        elif plan.identity in finished:
+            outcome = self._reranking.finish_afresh(plan, data, ask, path_filter)
+        else:
+            outcome = self._reranking.finish(plan, data, ask, path_filter)
+            finished.add(plan.identity)
         if isinstance(outcome, str):
-            if isinstance(plan, Job) and outcome != ENGINE_ERROR:
+            # If it was a second request that failed, `data` is still our widened reply.
+            if isinstance(plan, Job) and (outcome != ENGINE_ERROR or "hits" in split_object(data)):
                 data = ask(original[1])
             reply: dict[str, Any] = split_object(data)
             failed = "error" in reply

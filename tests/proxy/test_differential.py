@@ -209,3 +209,10 @@ def test_large_documents_are_highlighted_for_the_page_alone(one_engine_url, make
     assert b"highlight" not in tap.searches()[1].body
     assert ids(thin) == ids(wide) == ["d11", "d10", "d9"]
     assert comparable(thin) == comparable(wide)
+
+
+def test_a_script_field_may_have_the_category_fields_name(tapped):
+    fields = {"categories": {"script": "'ours'"}}
+    reply = tapped.search("jaguar", with_context(tapped), script_fields=fields)
+    assert reply["verdict"].startswith("reranked")
+    assert [hit["fields"]["categories"] for hit in reply["hits"]["hits"]] == [["ours"]] * 10

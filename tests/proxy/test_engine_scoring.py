@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zlib
 from contextlib import contextmanager
+from urllib.parse import quote
 
 import pytest
 import requests
@@ -198,13 +199,28 @@ class TestStockRescore(BothModes):
         return [linear_model("engine", seed) for seed in (0, 1)]
 
     def test_an_item_of_a_multi_search_is_scored_by_the_engine(self, served, models):
-        model, proxy = served.use(models[1]), served.proxy
-        lines = [{"index": proxy.index}, {"query": {"match": {"text": QUERY}}}]
-        data = "".join(json.dumps(line) + "\n" for line in lines)
-        headers = {"Content-Type": "application/x-ndjson"}
-        response = proxy.post(None, served.session(2), "/_msearch", headers, data=data)
-        (item,) = response.json()["responses"]
+        model = served.use(models[1])
+        (item,) = served.proxy.batch([{"query": {"match": {"text": QUERY}}}], served.session(2))
         served.assert_scored_by_the_engine(model, item | {"verdict": item["ext"]["ctxrank"]})
+
+    def test_top_hits_are_the_engines_on_every_page(self, served, models):
+        model = served.use(models[1])
+        aggs = {"all": {"filter": {"match_all": {}}, "aggs": {"best": {"top_hits": {}}}}}
+        expected = served.direct(aggs=aggs)["aggregations"]
+        reply = served.search(QUERY, served.session(2), aggs=aggs)
+        served.assert_scored_by_the_proxy(model, reply)
+        assert reply["aggregations"] == expected
+        session = served.session(2)
+        first = served.search(QUERY, session)
+        second = served.search(QUERY, session, aggs=aggs, **{"from": 10})
+        rest = served.search(QUERY, session, size=200, **{"from": 20})
+        assert second["aggregations"] == expected
+        assert sorted(ids(first) + ids(second) + ids(rest)) == sorted(DOCUMENTS)
+
+    def test_an_explained_search_is_scored_by_the_proxy(self, served, models):
+        model = served.use(models[1])
+        reply = served.search(QUERY, served.session(2), explain=True)
+        served.assert_scored_by_the_proxy(model, reply)
 
 
 class TestLtr(BothModes):
@@ -232,6 +248,43 @@ def test_the_proxy_scores_when_the_model_has_gone_from_the_engine_even_between_p
     rest = ltr.search(QUERY, session, size=200, **{"from": 10})
     assert sorted(ids(first) + ids(rest)) == sorted(DOCUMENTS)
     ltr.assert_scored_by_the_proxy(model, ltr.search(QUERY, ltr.session(2)))
+
+
+@pytest.fixture
+def many_shards(one_engine_url, make_index, tmp_path):
+    """The longer a text, the lower it stands: a shard's window ends with some of the lowest."""
+    documents = {
+        f"d{i}": {"title": "plain", "text": f"{QUERY} {'more ' * (i % 50)}"} for i in range(1100)
+    }
+    index = make_index(one_engine_url, documents, MAPPINGS, shards=100)
+    with serving(one_engine_url, index, tmp_path, "engine") as served:
+        served.use(linear_model("engine", weights={"score": 1.0, "kept_previous:text": 1.0}))
+        yield served
+
+
+def test_the_deepest_pages_repeat_the_rescorer_too(many_shards):
+    session = new_session()
+    many_shards.search("jaguar", session)
+    pages = [many_shards.search(QUERY, session, size=250, **{"from": 250 * n}) for n in range(5)]
+    assert len({doc for page in pages for doc in ids(page)}) == 1100
+
+
+def test_a_repeated_search_with_new_results_is_not_ranked_by_a_withdrawn_model(
+    one_engine_url, make_index, tmp_path
+):
+    index = make_index(one_engine_url, DOCUMENTS, MAPPINGS)
+    with serving(one_engine_url, index, tmp_path, "engine") as served:
+        model, session = served.use(linear_model("engine")), served.session(2)
+        first = served.search(QUERY, session)
+        served.proxy.await_model(served.proxy.stores.models.rollback("engine"))
+        again = served.search(QUERY, session)
+        assert (ids(again), again["verdict"]) == (ids(first), f"reranked; model={model.name}")
+        path = f"{one_engine_url}/{index}/_doc/{quote(ids(first)[0], safe='')}?refresh"
+        assert requests.delete(path).ok
+        changed = served.search(QUERY, session)
+        assert changed["verdict"] == "unchanged; reason=no_model"
+        assert ids(changed) == ids(served.direct())[:10]
+        assert "Is it uploaded" not in served.proxy.output()
 
 
 def log_users_who_want_what_they_added(served, sessions):

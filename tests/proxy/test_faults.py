@@ -188,3 +188,22 @@ def test_workers_leave_with_a_killed_server(own):
     eventually(lambda: is_listening(own.port + 1))
     os.kill(own.process.pid, 9)
     assert eventually(lambda: not is_listening(own.port) and not is_listening(own.port + 1))
+
+
+def test_when_the_second_request_of_a_batch_item_fails_the_original_is_sent(
+    one_engine_url, make_index, tmp_path
+):
+    documents = {f"d{i}": {"title": "jaguar", "text": "large " * 20_000} for i in range(20)}
+    index = make_index(one_engine_url, documents, zoo.MAPPINGS)
+    body = {"query": {"match": {"title": "jaguar"}}, "highlight": {"fields": {"title": {}}}}
+    with (
+        wiretap(one_engine_url) as tap,
+        running_proxy(tap.url, index, tmp_path, "--workers", 1) as proxy,
+    ):
+        proxy.batch([body], new_session())  # shows that the documents are large
+        tap.fault = lambda seen, _: (429, b'{"status":429}') if b'"ids"' in seen.body else None
+        (item,) = proxy.batch([body], new_session())
+    assert item["ext"]["ctxrank"] == "unchanged; reason=engine_error"
+    assert [("highlight" in hit, "fields" in hit) for hit in item["hits"]["hits"]] == [
+        (True, False)
+    ] * 10

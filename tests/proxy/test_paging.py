@@ -46,6 +46,21 @@ def test_a_refreshed_token_keeps_the_order(proxy):
     assert query_id(first) == query_id(second)
 
 
+def test_a_later_page_continues_the_search_that_it_names(proxy):
+    session, names = new_session(), [new_session(), new_session()]
+
+    def page(name, start):
+        return proxy.search("jaguar", session, ext={"ubi": {"query_id": name}}, **{"from": start})
+
+    served = ids(page(names[0], 0))
+    for doc in served[:6]:
+        proxy.click(names[0], doc)
+    proxy.search("bird nest", session)
+    assert set(ids(page(names[1], 0))) != set(served)
+    served += ids(page(names[0], 10)) + ids(page(names[0], 20))
+    assert sorted(served) == sorted(ids(page_of(proxy, None, 0, 30)))
+
+
 def test_a_new_model_waits_for_the_next_search(proxy):
     sessions = {size: new_session() for size in (1, 7, 20, 29)}
     served = {size: ids(page_of(proxy, session, 0, size)) for size, session in sessions.items()}
@@ -88,6 +103,15 @@ def test_deep_pages_continue_the_search_and_take_clicks(ties):
     assert (query_id(deep), ids(deep)) == (query_id(first), ids(page_of(ties, None, 400, 10)))
     ties.click(query_id(deep), ids(deep)[3])
     assert ids(page_of(ties, session, 30, 10)) == ids(page_of(ties, None, 30, 10))
+
+
+@pytest.mark.parametrize("starts", [(0, 10, 20, 30), (10, 0, 30, 20)])
+def test_pages_in_one_batch_are_one_search(ties, starts):
+    bodies = [{"query": {"match": {"title": "jaguar"}}, "from": start} for start in starts]
+    replies = ties.batch(bodies, new_session())
+    served = [doc for reply in replies for doc in ids(reply)]
+    assert sorted(served) == sorted(ids(page_of(ties, None, 0, 40)))
+    assert len(set(map(query_id, replies))) == 1
 
 
 def test_searching_again_shows_what_has_been_indexed_since(ties):

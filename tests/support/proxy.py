@@ -84,6 +84,14 @@ class Proxy:
         assert response.status_code == 200, response.text
         return response.json() | {"verdict": response.headers["X-Ctxrank"]}
 
+    def batch(self, bodies, session):
+        """The items of the reply to an `_msearch`."""
+        data = "".join(f"{{}}\n{json.dumps(body)}\n" for body in bodies)
+        headers = {"Content-Type": "application/x-ndjson"}
+        response = self.post(None, session, f"/{self.index}/_msearch", headers, data=data)
+        assert response.status_code == 200, response.text
+        return response.json()["responses"]
+
     def send_events(self, events):
         return self.post(events, path="/_ctxrank/events")
 

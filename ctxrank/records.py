@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
+from itertools import zip_longest
 from math import inf
 from typing import TypeVar
 
@@ -160,21 +161,30 @@ class Search(Struct, kw_only=True, omit_defaults=True, gc=False):
         )
 
     def merged(self, other: "Search") -> "Search":
-        """Add what another copy of this search knows: more pages, events or term matches."""
+        """Add what another copy of this search knows: more pages, events or values."""
         merged = self._with_results_of(other)
-        if not self.terms and other.terms and other.ids == merged.ids:
-            merged = replace(
-                merged,
-                terms=other.terms,
-                matches=other.matches,
-                scores=merged.scores or other.scores,
-                categories=merged.categories or other.categories,
-            )
+        if other.ids == merged.ids:
+            merged = merged._with_values_of(other)
         seen = self.seen | {d: min(t, self.seen.get(d, t)) for d, t in other.seen.items()}
         return replace(
             merged.showing({*self.on_pages(), *other.on_pages()}),
             clicks=merge_clicks([*self.clicks, *other.clicks]),
             seen=seen,
+            task=self.task or other.task,
+        )
+
+    def _with_values_of(self, other: "Search") -> "Search":
+        """Fills in what is unknown here. `other` has the same results."""
+        probed = self if self.terms else other
+        pairs = zip_longest(self.grades, other.grades)
+        return replace(
+            self,
+            terms=probed.terms,
+            matches=probed.matches,
+            scores=self.scores or other.scores,
+            categories=self.categories or other.categories,
+            grades=[theirs if ours is None else ours for ours, theirs in pairs],
+            snippets=self.snippets or other.snippets,
         )
 
     def _with_results_of(self, other: "Search") -> "Search":

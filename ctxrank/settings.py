@@ -53,10 +53,17 @@ def _url_like(example: str, *schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _absolute(path: Path) -> Path:
+    try:
+        return path.expanduser().absolute()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder {path.parts[0]}") from None
+
+
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 Url = Annotated[SecretStr, _url_like("http://localhost:9200", "http", "https")]
 RedisUrl = Annotated[SecretStr, _url_like("redis://localhost:6379/0", "redis", "rediss", "unix")]
-Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Folder = Annotated[Path, AfterValidator(_absolute)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 

@@ -54,6 +54,7 @@ def test_a_file_saved_on_windows_with_keys_like_the_options_is_read(config):
         ("upstream = 'localhost:9200'", "upstream: give a URL such as http://"),
         ("redis_url = 'localhost'", "redis_url: give a URL such as redis://"),
         ("log_prefix = 'My*'", "log_prefix"),
+        ("data = '~no-such-user/data'", "data: there is no home folder ~no-such-user"),
         ("retention_days = 0", "retention_days"),
         ("ca_cert = 'gone.pem'", "no file gone.pem"),
         ("ca_cert = 'ctxrank.toml'", "cannot read PEM certificates"),

@@ -43,8 +43,9 @@ def evaluate(
     """Compare the kinds of model on the stored log, or replay FILE against the active model."""
     if not file and (orders or with_documents):
         raise InputError("--orders and --with-documents are for a replay: name a FILE.")
-    if orders and file and orders.exists() and file.exists() and orders.samefile(file):
-        raise InputError("--orders would overwrite FILE. Name another file.")
+    for read in filter(None, (file, judgments, relations)):
+        if orders and orders.exists() and read.exists() and orders.samefile(read):
+            raise InputError(f"--orders would overwrite {read}. Name another file.")
 
     from ctxrank.files.reading import read_log
     from ctxrank.stores import Stores

@@ -76,8 +76,11 @@ def export(
 ) -> None:
     """Write the log as a session log, as UBI, or as SVMrank training data."""
     from ctxrank.files.exporting import export_log
-    from ctxrank.stores import Stores
+    from ctxrank.stores import LOG_FILE, Stores
 
+    has_log = settings.log_url or (settings.data / LOG_FILE).exists()
+    if not has_log and file.is_file() and file.stat().st_size:
+        raise InputError(f"{settings.data} holds no log, so {file} is left as it is. Check --data.")
     count = export_log(Stores(settings).log, file, format_.value)
     if as_json:
         print_json({"searches": count, "file": str(file), "format": format_.value})

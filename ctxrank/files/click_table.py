@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,15 +22,15 @@ COLUMNS = {
     "query": ["user_query", "query_text", "search_query", "search_term", "keywords", "q"],
     "doc_id": [
         *("document_id", "result_id", "object_id", "product_id", "item_id"),
-        *("doc", "document", "docno", "result", "sku", "url"),
-        "id",  # last, as it is as likely to number the rows
+        *("doc", "document", "docno", "result", "sku"),
     ],
+    "id": [],
     "clicked": ["click", "is_clicked", "is_click", "was_clicked", "clicks"],
-    "position": ["rank", "pos", "ordinal"],
+    "position": ["rank", "pos", "ordinal", "result_position", "result_rank"],
     "search_id": ["query_id", "qid", "request_id", "serp_id"],
     "date": ["day"],
     "click_time": ["clicked_at", "click_timestamp"],
-    "dwell": ["dwell_time", "dwell_seconds", "dwell_s", "dwell_time_s"],
+    "dwell": ["dwell_time", "dwell_seconds", "dwell_sec", "dwell_s", "dwell_time_s"],
     "dwell_ms": ["dwell_time_ms"],
     "converted": ["conversion", "purchased", "purchase"],
     "grade": ["relevance", "judgment", "judgement"],
@@ -41,10 +42,12 @@ COLUMNS = {
     "categories": ["category"],
     "task": [],
 }
-_OPTIONAL = COLUMNS.keys() - {"session", "time", "query", "doc_id"}
+_OPTIONAL = COLUMNS.keys() - {"session", "time", "query"}
 _YES = {"true", "yes", "y", "t", "x", "wahr", "vrai", "verdadero"}
 _NO = {"false", "no", "n", "f", "falsch", "faux", "falso"}
 _UNKNOWN = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
+_MISSING_ID = {"", "NULL", "\\N", "#N/A"}
+_DAY = 24 * 60 * 60
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d+")
 
 
@@ -80,16 +83,26 @@ def _rows(lines: Lines, path: Path, day_first: bool | None) -> Iterator[tuple[st
         if "clicked" not in cells and "click_time" not in cells:
             raise InputError(f"{path} has no column clicked, or click_time.")
         try:
-            line = _line(cells, day_first)
+            line = _line(cells | {"doc_id": cells[_id_column(cells, path)]}, day_first)
         except ValueError as error:
             raise bad_line(path, number, error) from None
         group = f"{line['session']}\n{fold(line['query'])}\n{line['id'] or line['time']}"
-        yield group, line["position"] or 0, _Row(number, line)
+        yield group, inf if line["position"] is None else line["position"], _Row(number, line)
+
+
+def _id_column(cells: dict[str, str], path: Path) -> str:
+    if "doc_id" in cells:
+        return "doc_id"
+    if "id" in cells and "url" in cells:  # id is as likely to number the rows
+        raise InputError(f"{path} has both id and url. Rename the one with documents' ids doc_id.")
+    if "id" not in cells and "url" not in cells:
+        raise InputError(f"{path} has no column doc_id, or product_id, id or url.")
+    return "id" if "id" in cells else "url"
 
 
 def _line(cells: dict[str, str], day_first: bool | None) -> dict[str, Any]:
     for name in ("session", "time", "doc_id"):
-        if not cells[name]:
+        if cells[name] in _MISSING_ID or (name == "session" and not _cell(cells, name)):
             raise ValueError(f"{name} is empty")
         if _ROUNDED_ID.fullmatch(cells[name]):
             raise ValueError(f"a spreadsheet has rounded {name} to {cells[name]}. Save it as text")
@@ -118,19 +131,30 @@ def _dated(time: str, cells: dict[str, str]) -> str:
 
 
 def _clicks(cells: dict[str, str], time: float, day_first: bool | None) -> list[dict[str, Any]]:
-    stated = _cell(cells, "click_time")
+    click_time = _click_time(cells, time, day_first)
     converted = _flag(cells, "converted")
-    if not (stated or converted or _flag(cells, "clicked")):
+    clicked = _flag(cells, "clicked") if _cell(cells, "clicked") else click_time is not None
+    if not (clicked or converted):
         return []
     dwell, milliseconds = _number(cells, "dwell"), _number(cells, "dwell_ms")
     if dwell is None and milliseconds is not None:
         dwell = milliseconds / 1000
     if dwell is not None and dwell < 0:
         raise ValueError("dwell is negative")
-    if stated:
-        time = parse_time(_dated(stated, cells), day_first)
+    time = click_time or time
     conversion = time if converted else None
     return [{"id": cells["doc_id"], "time": time, "dwell": dwell, "conversion_time": conversion}]
+
+
+def _click_time(cells: dict[str, str], searched: float, day_first: bool | None) -> float | None:
+    """Databases write the time of what has not happened as zeros, or as the start of 1970."""
+    stated = _cell(cells, "click_time")
+    if not stated or stated.startswith("0000-00-00"):
+        return None
+    dated = _dated(stated, cells)
+    time = parse_time(dated, day_first)
+    is_past_midnight = dated != stated and searched - time > _DAY / 2
+    return (time + _DAY if is_past_midnight else time) or None
 
 
 def _cell(cells: dict[str, str], name: str) -> str:

@@ -109,6 +109,7 @@ class Line(TypedDict, total=False):
     ctxrank: Stored
 
 
+_UNTIDY_KEY = re.compile(r'"[a-z_]*+[A-Z ][\w ]*+"\s*:')
 _decode_clean = msgspec.json.Decoder(Line).decode
 _lenient = TypeAdapter(
     list[Line], config=ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
@@ -121,7 +122,9 @@ def decode_line(text: str) -> Line:
         line = _decode_clean(text)
     except (msgspec.DecodeError, RecursionError):
         return validate_line(parse_json(text))
-    if "clicks" not in line and "clicks" in text.lower():  # perhaps spelled another way
+    # A key in another spelling was skipped. In our own exports, look only for added clicks.
+    suspect = "ctxrank" not in line or ("clicks" not in line and "clicks" in text.lower())
+    if suspect and _UNTIDY_KEY.search(text):
         return validate_line(parse_json(text))
     _check_format(line.get("ctxrank"))
     return line

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ctxrank.errors import InputError
 from ctxrank.files.lines import MAX_LINE_LENGTH, Lines, bad_line, read_lines
+from ctxrank.progress import say
 
 SEPARATORS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 30
@@ -33,6 +34,8 @@ def table_rows(lines: Lines, path: Path, columns: Columns, optional: Collection[
     for name, place in places.items():
         if [_plain(cell) for cell in header].count(_plain(header[place])) > 1:
             raise bad_line(path, start, f"two columns hold the {name}. Remove one")
+    if ignored := [cell for i, cell in enumerate(header) if cell and i not in places.values()]:
+        say(f"Ignoring these columns of {path.name}: {', '.join(ignored)[:500]}.")
     texts = (line for _, line in lines)
     reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
     number = start + 1

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, AliasChoices, AliasPath, BaseModel, Field, ValidationError
@@ -13,11 +14,13 @@ from ctxrank.errors import InputError
 from ctxrank.files.line import Line, LineClick, Name, Seconds, Time, describe, tidy_keys
 from ctxrank.files.session_log import Notes, key_of, to_search
 from ctxrank.files.spool import Spool
+from ctxrank.files.ubi_visits import Visits
 from ctxrank.files.values import parse_time
 from ctxrank.records import Search, digest, doc_name, stored_session
 
 _QUERY_KEYS = ("user_query", "query_response_hit_ids", "query_response_object_ids")
 _STRAYS = "events name no logged query or none of its hits, and were left out"
+_SHARED = ("time", "session", "client", "query")
 _BULK_ACTIONS = ({"index"}, {"create"})
 
 
@@ -115,6 +118,25 @@ def index_entries(
 
 
 def joined_searches(entries: Spool[Entry], secret: str, notes: Notes) -> Iterator[Search]:
+    @cache  # a second pass, which only a query without a session calls for
+    def visits() -> Visits:
+        queries = (query for _, query, _ in _joined(entries, Notes()))
+        return Visits(
+            (q.client, q.time, q.session) for q in queries if q.client and q.time and q.session
+        )
+
+    for query_id, query, events in _joined(entries, notes):
+        session = query.session
+        if not session and query.client and query.time is not None:
+            session = visits().session(query.client, query.time) or query.client
+        if session and query.time is not None:
+            yield _search(query_id, query, events, session, query.time, secret, notes)
+        else:
+            notes["queries have no session_id, client_id or timestamp, and were left out"] += 1
+
+
+def _joined(entries: Spool[Entry], notes: Notes) -> Iterator[tuple[str, Entry, list[Entry]]]:
+    """Each query under its id, with its events, which also fill in what it does not say."""
     for query_id, group in entries.groups():
         members = [entry for _, entry in group]
         queries = _with_pages_joined(entry for entry in members if not entry.action)
@@ -122,8 +144,8 @@ def joined_searches(entries: Spool[Entry], secret: str, notes: Notes) -> Iterato
         shares = _shared_out(queries, events)
         notes[_STRAYS] += len(events) - sum(map(len, shares))
         for query, own in zip(queries, shares, strict=True):
-            if search := _search(query_id, query, own, secret, notes):
-                yield search
+            told = {name: _first(getattr(e, name) for e in (query, *own)) for name in _SHARED}
+            yield query_id, query._replace(**told), own
 
 
 def _with_pages_joined(queries: Iterable[Entry]) -> list[Entry]:
@@ -154,16 +176,15 @@ def _shared_out(queries: list[Entry], events: list[Entry]) -> list[list[Entry]]:
 
 
 def _search(
-    query_id: str, query: Entry, events: list[Entry], secret: str, notes: Notes
-) -> Search | None:
-    entries = [query, *events]
-    session = _first(e.session for e in entries) or _first(e.client for e in entries)
-    time = _first(e.time for e in entries)
-    docs = query.docs or _impressed(events)
-    if not session or time is None:
-        notes["queries have no session_id, client_id or timestamp, and were left out"] += 1
-        return None
-    text = query.query or _first(e.query for e in events) or ""
+    query_id: str,
+    query: Entry,
+    events: list[Entry],
+    session: str,
+    time: float,
+    secret: str,
+    notes: Notes,
+) -> Search:
+    docs, text = query.docs or _impressed(events), query.query or ""
     # A search without an id is exported under its key.
     exported_key = key_of(stored_session(session, secret), time, text, "", docs)
     known = set(docs)

@@ -64,7 +64,7 @@ def _from_epoch(number: float) -> float:
 @lru_cache(maxsize=1024)  # the rows of a search repeat its time
 def _from_spelling(text: str, day_first: bool | None) -> float:
     advice = "Write times like 2024-01-31T10:00:00Z"
-    if _NUMBER.fullmatch(text) and not re.fullmatch(r"(19|20)\d{6}(\d{6})?", text):
+    if _NUMBER.fullmatch(text) and not re.fullmatch(r"(19|20)\d{6}(\d{4}|\d{6})?", text):
         number = parse_number(text)
         if "e" in text.lower() or int(number) in _SPREADSHEET_DAYS:
             raise ValueError(f"a spreadsheet has turned a time into {text!r}. {advice}")
@@ -91,6 +91,10 @@ def _is_day_first(text: str, stated: bool | None) -> bool:
     if not date:
         return False
     first, second = int(date[1]), int(date[3])
+    if stated is not None and (second if stated else first) > 12:
+        raise ValueError(f"{text!r} does not have the {'day' if stated else 'month'} first")
+    if stated is None and date[2] == "-" and len(date[4]) == 2 and second <= 12:
+        raise ValueError(f"{text!r} could have the year first or last. Write dates like 2024-01-31")
     if stated is None and date[2] != "." and first != second and max(first, second) <= 12:
         raise ValueError(
             f"{text!r} could have the day or the month first. Write dates like 2024-01-31, or "

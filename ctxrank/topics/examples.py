@@ -1,7 +1,6 @@
 """Labelled examples from a file."""
 
 import random
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -40,7 +39,10 @@ def read_examples(path: Path) -> list[Example]:
     """From JSON Lines or CSV. Entries without a text or a path are not examples."""
     kind, lines = sniff(read_lines(path))
     entries = _json_entries(lines, path) if kind == "json" else _table_entries(lines, path)
-    examples = (example_of([entry.title, entry.text], entry.categories) for entry in entries)
+    examples = (
+        example_of([entry.title, entry.text], (p.replace(" > ", "/") for p in entry.categories))
+        for entry in entries
+    )
     return _one_spelling(sample(example for example in examples if example.text and example.paths))
 
 
@@ -52,7 +54,7 @@ def _one_spelling(examples: list[Example]) -> list[Example]:
 
 
 def example_of(texts: Iterable[str], paths: Iterable[str]) -> Example:
-    tidy = ("/".join(filter(None, map(str.strip, re.split("/| > ", path)))) for path in paths)
+    tidy = ("/".join(filter(None, map(str.strip, path.split("/")))) for path in paths)
     return Example(joined_text(texts), tuple(dict.fromkeys(filter(None, tidy))))
 
 

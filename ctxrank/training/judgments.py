@@ -8,6 +8,7 @@ from ctxrank.context.relations import Relation
 from ctxrank.context.session import Context
 from ctxrank.context.terms import fold
 from ctxrank.errors import InputError
+from ctxrank.files.click_table import COLUMNS
 from ctxrank.files.lines import bad_line, read_lines
 from ctxrank.files.tables import read_table
 from ctxrank.files.values import parse_number
@@ -18,7 +19,7 @@ RelationLabels = dict[tuple[str, str], Relation]
 
 _GRADE_COLUMNS = {
     "query": ["query id", "qid", "search id", "search", "topic", "session", "task", "query text"],
-    "doc": ["doc id", "document", "document id", "docno", "id", "result", "object id"],
+    "doc": ["doc id", *COLUMNS["doc_id"], "id"],
     "grade": ["relevance", "rating", "judgment", "judgement", "label", "rel"],
 }
 _RELATION_COLUMNS = {
@@ -58,8 +59,8 @@ class Judgments:
     def report(self, graded: int) -> None:
         if not graded:
             raise InputError(
-                f"No grade in {self._path} is for a logged result. Its first column must hold a"
-                " search id, a query's text, a session or a task."
+                f"No grade in {self._path} is for a logged result. Its query must be a search id,"
+                " a query's text, a session or a task, and its document a result's id."
             )
         say(f"{graded:,} searches have grades in {self._path.name}.")
 

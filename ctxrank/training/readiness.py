@@ -10,7 +10,7 @@ LEAST_SESSIONS = 10
 ADVISED_SEARCHES = 500
 
 _CENTURY = 60 * 60 * 24 * 365 * 100
-_LOOKED_AT_FOR_GRADES = 1000
+_LOOKED_AT = 1000
 
 
 class Readiness(Struct, kw_only=True):
@@ -43,12 +43,14 @@ def readiness(stores: Stores) -> Readiness:
 
 
 def _judge_small_log(stores: Stores, clicked: int, sessions: int) -> tuple[bool, str]:
+    latest = stores.log.latest(_LOOKED_AT)
+    if len(latest) < _LOOKED_AT:
+        sessions = len({search.session for search in latest if search.clicks})
     if is_enough(clicked, sessions):
         return True, (
             f"Enough to run `ctxrank train`, but a model seldom proves itself on fewer than"
             f" {ADVISED_SEARCHES} searches with a click: {ADVISED_SEARCHES - clicked} to go."
         )
-    latest = stores.log.latest(_LOOKED_AT_FOR_GRADES)
     graded = [search.session for search in latest if len(set(search.grades) - {None}) > 1]
     if is_enough(len(graded), len(set(graded))):
         return True, "Ready: `ctxrank train` will learn from grades, as there are few clicks."

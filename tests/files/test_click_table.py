@@ -37,6 +37,24 @@ def test_a_search_id_holds_together_rows_with_different_times(read):
     assert [(c.doc, c.time, c.conversion_time) for c in search.clicks] == [("b", 1005, 1005)]
 
 
+def test_placeholders_are_not_clicks_and_a_click_may_come_after_midnight(read):
+    (search,) = read(
+        "session,date,time,query,position,id,clicked,click_time\n"
+        "s,2024-01-31,23:59:58,q,,e,,0000-00-00 00:00:00\n"
+        "s,2024-01-31,23:59:58,q,1,a,0,00:00:04\n"
+        "s,2024-01-31,23:59:58,q,2,b,1,00:00:04\n"
+        "s,2024-01-31,23:59:58,q,3,c,,0\n"
+        "s,2024-01-31,23:59:58,q,4,d,,1970-01-01 00:00:00\n"
+    )
+    assert search.ids == [*"abcde"]
+    assert [(click.doc, click.time - search.time) for click in search.clicks] == [("b", 6)]
+
+
+def test_ignored_columns_are_named(read, capsys):
+    read(CLEAN.replace("position", "Slot"))
+    assert "Ignoring these columns of log: Slot." in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -44,6 +62,9 @@ def test_a_search_id_holds_together_rows_with_different_times(read):
         (CLEAN.replace(",b,1", ",b,maybe"), "line 3: clicked"),
         (CLEAN.replace(",b,", ",4.00638E+12,"), "line 3: a spreadsheet has rounded doc_id"),
         (CLEAN.replace(",2,b", ",1,b"), "lines 2 and 3 put different results at position 1"),
+        (CLEAN.replace("\ns,", "\nNULL,"), "line 2: session is empty"),
+        (CLEAN.replace("doc_id", "id").replace("dwell", "url"), "both id and url"),
+        (CLEAN.replace("doc_id", "other"), "no column doc_id"),
         (CLEAN.replace("clicked", "other"), "no column clicked"),
         ("session,time,query,id,click\ns,1,q,a,1\ns,2,q,b,1\ns,3,q,c,1\n", "search of its own"),
     ],

@@ -57,6 +57,24 @@ def test_a_later_copy_of_a_search_adds_its_clicks(write, line, tmp_path):
     assert (report.added, [click.doc for click in search.clicks]) == (0, ["b"])
 
 
+def test_a_later_copy_fills_in_grades_categories_and_the_task(write, line, tmp_path):
+    imported(write([line(results=[{"id": "a", "grade": 0}, {"id": "b"}])]), tmp_path)
+    results = [{"id": doc, "grade": 2, "categories": "Cars"} for doc in "ab"]
+    _, (search,) = imported(write([line(results=results, task="t")]), tmp_path)
+    assert (search.grades, search.categories, search.task) == ([0, 2], [("Cars",)] * 2, "t")
+
+
+def test_capitals_in_an_inner_key_lose_nothing(read, line):
+    assert read([line(clicks=[{"id": "b", "Dwell": 40}])])[0].clicks[0].dwell == 40
+
+
+def test_an_export_from_a_folder_without_a_log_spares_the_backup(ctxrank, write):
+    backup = write("yesterday's searches")
+    done = ctxrank("export", backup)
+    assert (done.returncode, backup.read_text()) == (2, "yesterday's searches")
+    assert "holds no log" in done.stderr
+
+
 def test_the_commands_import_all_or_nothing_and_only_once(ctxrank, write, line, tmp_path):
     good = write([line(second=n) for n in range(3)], "good")
     failed = ctxrank("import", good, write([line(), {"session": "s"}], "bad"))

@@ -28,6 +28,26 @@ def test_events_join_their_query_in_any_order_and_give_it_a_session(read):
     assert (search.clicks, search.seen) == ([Click("b", 110, conversion_time=130)], {"c": 101})
 
 
+def clicked_query(name, time):
+    return [
+        query(time, query_id=name),
+        event("click", "a", time + 5, query_id=name, session_id=name),
+    ]
+
+
+def test_a_query_without_events_joins_its_clients_nearest_session(read):
+    documents = [query(100), query(9000, query_id="later")]
+    searches = read([*documents, *clicked_query("near", 120), *clicked_query("far", 900)])
+    assert [s.session for s in searches] == list(
+        map(hash_session, ["near", "client", "near", "far"])
+    )
+
+
+def test_a_client_id_that_many_users_share_lends_no_session(read):
+    others = [document for n in range(9) for document in clicked_query(f"s{n}", 96 + n)]
+    assert read([query(100), *others])[0].session == hash_session("client")
+
+
 def test_bulk_files_and_index_dumps_read_like_plain_documents(read):
     documents = [query(hits=[7]), event("click", 7, 110)]
     bulk = [line for document in documents for line in ({"index": {"_id": 1}}, document)]

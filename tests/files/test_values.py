@@ -27,6 +27,7 @@ def test_spellings_of_one_time_agree(time):
     ("time", "cause"),
     [
         ("01/02/2024 10:00", "day or the month first"),
+        ("24-02-13 10:00:00", "year first or last"),
         ("10:00:00", "not a date"),
         ("January 2024", "not a date"),
         ("2024-01-31 10:00 XYZ", "not a date"),
@@ -42,6 +43,9 @@ def test_an_unclear_time_is_refused(time, cause):
 def test_the_order_of_day_and_month_can_be_stated():
     assert parse_time("01/02/2024", day_first=True) == parse_time("2024-02-01")
     assert parse_time("01/02/2024", day_first=False) == parse_time("2024-01-02")
+    with pytest.raises(ValueError, match="does not have the month first"):
+        parse_time("13/02/2024", day_first=False)
+    assert parse_time("202402011000") == parse_time("2024-02-01T10:00")
     assert parse_time("01.02.2024") == parse_time("2024-02-01")
 
 

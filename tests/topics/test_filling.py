@@ -72,6 +72,14 @@ def test_a_stopped_run_resumes_without_learning_from_its_own_labels(
     assert all(found[str(doc)] == source for doc, source in labelled.items())
 
 
+def test_labels_are_written_as_the_index_spells_them(one_engine_url, make_index, labelled):
+    spelled = {n: d | {"category": d["category"].replace("/", " > ")} for n, d in labelled.items()}
+    index = make_index(one_engine_url, spelled | UNLABELLED)
+    run_topics(load_settings(upstream=one_engine_url, index=index), None, write=True)
+    (label,) = sources(one_engine_url, index)["owl"]["category"]
+    assert " > " in label and label in {source["category"] for source in spelled.values()}
+
+
 def test_a_label_written_meanwhile_or_ignored_by_the_mapping_is_kept(
     engine_url, make_index, file, monkeypatch
 ):

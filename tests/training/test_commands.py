@@ -42,6 +42,8 @@ def test_a_replay_orders_as_the_model_does_and_stores_nothing(
         run("evaluate", log, "--model", "lambdamart")
     with pytest.raises(InputError, match="would overwrite"):
         run("evaluate", log, "--orders", log)
+    with pytest.raises(InputError, match="would overwrite"):
+        run("evaluate", log, "--judgments", out, "--orders", out)
 
 
 def test_a_replay_of_a_file_without_clicks_still_gives_orders(run, tmp_path):

@@ -84,6 +84,13 @@ def test_too_little_data_says_how_much_more(stores, log_sessions, sessions):
     assert readiness(stores).ready
 
 
+def test_sessions_without_a_click_do_not_make_a_log_ready(stores, log_sessions, sessions):
+    clicked = [search for session in sessions for search in session if search.clicks][:60]
+    log_sessions([[replace(search, session=f"few{n % 5}") for n, search in enumerate(clicked)]])
+    log_sessions([[replace(s, clicks=[], grades=[]) for s in one] for one in sessions[:40]])
+    assert "Log 5 more sessions" in readiness(stores).message
+
+
 def test_a_log_without_clicks_is_learned_from_its_grades(stores, log_sessions):
     log_sessions([[replace(s, clicks=[]) for s in one] for one in Site().sessions(40)])
     assert readiness(stores).ready

@@ -8,7 +8,7 @@
   const proxy = new URL(base, location.href).href;
   const HEADER = "X-Ctxrank-Session", COOKIE = "ctxrank_session";
   const IDLE_MS = 30 * 60e3, SEEN_MS = 1000, WAIT_MS = 1000, LEAVE_MS = 10e3, LANDING_MS = 3000;
-  const MAX_BATCH = 100, MAX_TRIES = 3, MAX_HITS = 1000, MAX_CLICKS = 50;
+  const MAX_BATCH = 100, MAX_TRIES = 3, RETRY_MS = 3000, MAX_HITS = 1500, MAX_CLICKS = 50;
   const RESULT = "[data-ctxrank-doc]", CONTROL = "a[href], button, [role=link], [role=button]";
   const plainFetch = window.fetch.bind(window);
   let allowed = !("waitForConsent" in script.dataset);
@@ -71,8 +71,10 @@
     const options = { method: "POST", body: JSON.stringify(batch.events), keepalive: true };
     const reply = await plainFetch(`${proxy}_ctxrank/events`, options).catch(() => null);
     const again = !reply || reply.status >= 500 || reply.status === 429;
-    if (again && batch.tries < MAX_TRIES && batches.has(batch)) batches.set(batch, null);
-    else batches.delete(batch);
+    if (again && batch.tries < MAX_TRIES && batches.has(batch)) {
+      batches.set(batch, null);
+      setTimeout(flush, RETRY_MS * batch.tries);
+    } else batches.delete(batch);
     saveBatches();
     if (reply && !reply.ok) reply.text().then((why) => console.warn("ctxrank:", why), () => {});
   }
@@ -136,7 +138,7 @@
   };
 
   // Replies say which search a result came from, so the markup need not.
-  const hits = new Map(); // "id:..." or "url:..." -> result
+  const hits = new Map(); // "id:...", "in:INDEX/..." or "url:..." -> result
   let searches = 0;
   function remember(body, turn) {
     for (const hit of (body.responses ?? [body]).flatMap((reply) => reply.hits?.hits ?? [])) {
@@ -144,10 +146,13 @@
       const links = Object.entries(hit._source ?? {})
         .filter(([name, value]) => /url|link|href/i.test(name) && value && typeof value === "string")
         .map(([, value]) => `url:${attempt(() => new URL(value, document.baseURI).href)}`);
-      for (const key of [`id:${hit._id}`, ...links]) {
-        if (hits.get(key)?.turn > turn) continue;
+      for (const key of [`id:${hit._id}`, `in:${hit._index}/${hit._id}`, ...links]) {
+        const known = hits.get(key);
+        if (known?.turn > turn) continue;
+        // An id that two indices share names neither of their hits.
+        const shared = key.startsWith("id:") && known?.turn === turn && known.index !== hit._index;
         hits.delete(key);
-        hits.set(key, result);
+        hits.set(key, shared ? { turn } : result);
       }
     }
     for (const key of [...hits.keys()].slice(0, -MAX_HITS)) hits.delete(key);
@@ -157,7 +162,8 @@
     const { ctxrankDoc: doc, ctxrankIndex: index } = element.dataset;
     const query = element.closest("[data-ctxrank-query]")?.dataset.ctxrankQuery;
     const result = doc === undefined ? hits.get(`url:${element.href}`)
-      : query === undefined ? hits.get(`id:${doc}`) : { query, doc, index };
+      : query !== undefined ? { query, doc, index }
+      : hits.get(`in:${index}/${doc}`) ?? hits.get(`id:${doc}`);
     return result?.query ? result : null;
   }
   // On a page with no marked results, a link to a hit's URL is that hit.
@@ -182,6 +188,7 @@
   }
   function scan() {
     scanTimer = null;
+    followRouter();
     const present = new Set(resultElements());
     for (const element of watched) {
       if (present.delete(element)) continue;
@@ -216,6 +223,7 @@
     if (waiting.size) lookTimer = setTimeout(look, SEEN_MS / 4);
   }
 
+  let lastClicked;
   function onActivate(event) {
     const target = event.target;
     if (!allowed || event.button > 1 || !(target instanceof Element)) return;
@@ -234,6 +242,7 @@
     clicks.set([{ ...result, at }, ...others].slice(0, MAX_CLICKS));
     const inBackground = event.button === 1 || event.ctrlKey || event.metaKey;
     if (!inBackground) visit.set({ result, at, from: location.href });
+    lastClicked = element;
   }
   function convert(doc) {
     const click = (clicks.get() ?? []).find((c) => fresh(c) && (!doc || c.doc === String(doc)));
@@ -249,9 +258,16 @@
   function onLeave() {
     const open = allowed && visit.get();
     if (!open) return;
-    if (open.from !== location.href) endVisit();
-    else if (open.away || Date.now() - open.at < LEAVE_MS) visit.set({ ...open, away: true });
+    // A results page may change its own address on a click, to remember where the user was.
+    if (open.from !== location.href && !lastClicked?.checkVisibility?.()) endVisit();
+    else if (open.away || Date.now() - open.at < LEAVE_MS) visit.set({ ...open, from: location.href, away: true, routed: false });
     else visit.clear(); // the click led nowhere, and this is something else
+  }
+  // A single-page app can come and go by pushState, which fires no event but changes the page.
+  function followRouter() {
+    const open = allowed && !document.hidden && visit.get();
+    if (open && open.from !== location.href) visit.set({ ...open, routed: true });
+    else if (open?.routed) endVisit();
   }
   function onReturn(event) {
     if (!allowed) return;
@@ -261,9 +277,17 @@
     scheduleScan();
   }
 
+  // A withdrawal holds for the site's other tabs too, and for pages that Back would revive.
+  const withdrawals = attempt(() => new BroadcastChannel("ctxrank"));
+  withdrawals?.addEventListener("message", withdraw);
   function consent(given = true) {
     allowed = Boolean(given);
     if (allowed) return begin();
+    withdraw();
+    withdrawals?.postMessage("withdrawn");
+  }
+  function withdraw() {
+    allowed = false;
     current = null;
     batches.clear();
     hits.clear();
@@ -279,6 +303,7 @@
 
   for (const type of ["click", "auxclick", "keydown"]) addEventListener(type, onActivate, true);
   for (const type of ["pageshow", "popstate"]) addEventListener(type, onReturn);
+  for (const type of ["animationend", "transitionend"]) addEventListener(type, scheduleScan, true);
   addEventListener("pagehide", onLeave);
   document.addEventListener("visibilitychange", () => {
     if (document.hidden) onLeave();

@@ -80,6 +80,50 @@ def test_a_single_page_app_reports_dwell_on_going_back(page, show_results, logge
     assert logged("jaguar", lambda s: s.clicks and s.clicks[0].dwell).clicks[0].doc == "d4"
 
 
+def test_a_single_page_app_reports_dwell_on_routing_back(page, show_results, logged):
+    show_results("""<script>
+      const route = (url) => (history.pushState(null, "", url), results.hidden = url !== "/");
+      results.onclick = (event) => (event.preventDefault(), route(event.target.href));
+    </script>""")
+    link(page, "d4").click()
+    page.wait_for_timeout(300)
+    page.evaluate("route('/')")
+    assert logged("jaguar", lambda s: s.clicks and s.clicks[0].dwell).clicks[0].dwell >= 0.3
+
+
+def test_a_results_page_that_changes_its_address_on_a_click_is_not_the_result(
+    page, show_results, logged
+):
+    show_results("<script>results.onclick = () => history.replaceState(null, '', '#d0')</script>")
+    link(page, "d0").click()
+    page.wait_for_url("**/doc/d0")
+    page.wait_for_timeout(700)
+    page.go_back()
+    assert logged("jaguar", lambda s: s.clicks and s.clicks[0].dwell).clicks[0].dwell >= 0.7
+
+
+def test_results_that_fade_in_are_impressions(show_results, logged):
+    show_results("<style>@keyframes in { from { opacity: 0 } } li { animation: in .1s .5s both }")
+    assert "d0" in logged("jaguar", lambda s: s.seen).seen
+
+
+def test_an_id_that_two_indices_share_is_reported_only_with_its_index(page, show_results):
+    fields = {"ctxrank.query_id": ["q"]}
+    hits = [
+        {"_index": index, "_id": f"d{n}", "_source": {"title": "t", "url": "/"}, "fields": fields}
+        for n in range(5)
+        for index in "ab"
+    ]
+    page.route("**/_search", lambda route: route.fulfill(json={"hits": {"hits": hits}}))
+    show_results("<script>onclick = (event) => event.preventDefault()</script>")
+    page.evaluate("results.children[2].dataset.ctxrankIndex = 'a'")
+    with page.expect_request(lambda r: '"click"' in (r.post_data or "")) as sent:
+        page.locator("li a").nth(0).click()
+        page.locator("li a").nth(2).click()
+    (click,) = sent.value.post_data_json
+    assert click["event_attributes"]["object"] == {"object_id": "d1", "index": "a"}
+
+
 def test_the_right_button_and_the_space_beside_a_link_are_not_clicks(page, show_results, logged):
     show_results()
     link(page, "d0").click(button="right")
@@ -113,6 +157,14 @@ def test_a_click_that_failed_is_sent_by_the_next_page(page, site, show_results, 
     with page.expect_event("requestfailed"):
         link(page, "d3").click()
     page.goto(f"{site.url}/doc/d3")
+    assert logged("jaguar", lambda s: s.clicks).clicks[0].doc == "d3"
+
+
+def test_a_click_that_failed_is_sent_again_by_itself(page, show_results, logged):
+    show_results("<script>onclick = (event) => event.preventDefault()</script>")
+    logged("jaguar", lambda s: len(s.seen) == 10)
+    page.route(EVENTS, lambda route: route.abort(), times=1)
+    link(page, "d3").click()
     assert logged("jaguar", lambda s: s.clicks).clicks[0].doc == "d3"
 
 
@@ -169,6 +221,16 @@ def test_nothing_is_stored_or_sent_without_consent(page, show_results, logged):
     assert logged("cat", lambda s: s.clicks).clicks[0].doc == "d1"
     page.evaluate("ctxrank.consent(false)")
     assert traces() == ([], 0)
+
+
+def test_consent_withdrawn_in_one_tab_is_withdrawn_in_all(page, site, show_results):
+    show_results()
+    other = page.context.new_page()
+    other.goto(site.url)
+    other.evaluate("ctxrank.consent(false)")
+    page.wait_for_function("ctxrank.session() === null")
+    search(page, "cat")
+    assert page.context.cookies() == []
 
 
 def test_search_works_where_storage_is_forbidden(page, show_results, logged):

@@ -61,25 +61,27 @@ class Reranking:
             reason = _reason(error)
         if not job.in_engine or reason not in (REJECTED, SHARD_FAILURE, OLD_RESCORERS):
             return reason
-        outcome = self.finish_afresh(job, data, ask, path_filter, try_in_engine=False)
+        sent = job.body()
+        outcome = self.finish_afresh(job.request, sent, data, ask, path_filter, try_in_engine=False)
         if isinstance(outcome, Answer) and reason != OLD_RESCORERS:
             warn("rescore", "The engine could not rescore, so the proxy scored. Is it uploaded?")
         return outcome
 
     def finish_afresh(
         self,
-        job: Job,
+        request: SearchRequest,
+        sent: bytes,
         data: bytes | Raw,
         ask: Ask,
         path_filter: PathFilter | None,
         try_in_engine: bool = True,
     ) -> Answer | str:
-        """Like `finish`, but plans the search again, and asks again if that changes its body."""
-        again = self.plan(job.request, try_in_engine)
+        """Like `finish`, but plans the search again, and asks again unless its body was `sent`."""
+        again = self.plan(request, try_in_engine)
         if isinstance(again, str):
             return again
         body = again.body()
-        return self.finish(again, data if body == job.body() else ask(body), ask, path_filter)
+        return self.finish(again, data if body == sent else ask(body), ask, path_filter)
 
     def _plan(self, request: SearchRequest, try_in_engine: bool) -> Job | str:
         if reason := obstacle(request, self._window):

@@ -10,7 +10,7 @@ from msgspec import Raw
 
 from ctxrank.proxy.bodies import split_list, split_object
 from ctxrank.proxy.filter_path import PathFilter, parse_filter_path
-from ctxrank.proxy.job import Job
+from ctxrank.proxy.job import DEEP_PAGE, Job
 from ctxrank.proxy.messages import Request, Response, unchanged
 from ctxrank.proxy.reply import ENGINE_ERROR, OUR_FAULT_STATUSES, REJECTED, add_key, encode_reply
 from ctxrank.proxy.reranking import Answer, Reranking
@@ -65,14 +65,14 @@ class Searches:
         if _is_json(request):
             # A document may hold what is not quite JSON, such as half an emoji.
             with suppress(msgspec.DecodeError):
-                plans = [self._reranking.plan(search) for _, search in items]
-                return self._reranked_batch(request, originals, plans)
+                return self._reranked_batch(request, originals, [search for _, search in items])
         response = self._upstream.send(request, _ndjson(originals))
         return replace(response, verdicts=(unchanged("format"),) * len(items))
 
     def _reranked_batch(
-        self, request: Request, originals: list[tuple[bytes, bytes]], plans: list[Job | str]
+        self, request: Request, originals: list[tuple[bytes, bytes]], searches: list[SearchRequest]
     ) -> Response:
+        plans = [self._reranking.plan(search) for search in searches]
         path_filter = parse_filter_path(request.params)
         lines = [
             (header, plan.body() if isinstance(plan, Job) else body)
@@ -89,8 +89,10 @@ class Searches:
         item_filter = path_filter and path_filter.child("responses")
         finished: set[tuple[str, str]] = set()
         answers = [
-            self._item(request, original, plan, data, item_filter, finished)
-            for original, plan, data in zip(originals, plans, _items(top), strict=True)
+            self._item(search, original, plan, data, item_filter, finished)
+            for search, original, plan, data in zip(
+                searches, originals, plans, _items(top), strict=True
+            )
         ]
         if path_filter:
             top = path_filter.apply(top) or {}
@@ -101,7 +103,7 @@ class Searches:
 
     def _item(
         self,
-        request: Request,
+        search: SearchRequest,
         original: tuple[bytes, bytes],
         plan: Job | str,
         data: bytes | Raw,
@@ -111,7 +113,7 @@ class Searches:
         """A page of a search already `finished` in this batch must continue its order."""
 
         def ask(body: bytes) -> bytes | Raw:
-            response = self._send(request, [(original[0], body)])
+            response = self._send(search.request, [(original[0], body)])
             return (
                 _items(split_object(response.body))[0] if response.status == 200 else response.body
             )
@@ -119,8 +121,10 @@ class Searches:
         outcome: Answer | str
         if isinstance(plan, str):
             outcome = plan
+            if plan == DEEP_PAGE and finished:
+                outcome = self._reranking.finish_afresh(search, original[1], data, ask, path_filter)
         elif plan.identity in finished:
-            outcome = self._reranking.finish_afresh(plan, data, ask, path_filter)
+            outcome = self._reranking.finish_afresh(search, plan.body(), data, ask, path_filter)
         else:
             outcome = self._reranking.finish(plan, data, ask, path_filter)
             finished.add(plan.identity)

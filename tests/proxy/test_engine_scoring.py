@@ -262,11 +262,15 @@ def many_shards(one_engine_url, make_index, tmp_path):
         yield served
 
 
-def test_the_deepest_pages_repeat_the_rescorer_too(many_shards):
-    session = new_session()
-    many_shards.search("jaguar", session)
-    pages = [many_shards.search(QUERY, session, size=250, **{"from": 250 * n}) for n in range(5)]
-    assert len({doc for page in pages for doc in ids(page)}) == 1100
+def test_the_deepest_pages_allow_for_what_the_rescorer_lifted(many_shards):
+    proxy, query = many_shards.proxy, {"match": {"text": QUERY}}
+    pages = [{"query": query, "size": 250, "from": 250 * n} for n in range(5)]
+    unrescorable = [pages[0], *(page | {"aggs": {"a": {"top_hits": {}}}} for page in pages[1:])]
+    for bodies, batched in ((pages, False), (pages, True), (unrescorable, False)):
+        proxy.search("jaguar", session := new_session())
+        one_by_one = (proxy.post(body, session).json() for body in bodies)
+        replies = proxy.batch(bodies, session) if batched else one_by_one
+        assert len({doc for reply in replies for doc in ids(reply)}) == 1100
 
 
 def test_a_repeated_search_with_new_results_is_not_ranked_by_a_withdrawn_model(

@@ -65,7 +65,7 @@ class LogReader:
 
     def finish(self, history: History = lambda *_: ()) -> Spool[Search]:
         if self._ubi:
-            self._join_ubi()
+            self._join_ubi(history)
         if self._matchable and self._with_documents:
             complete_from_snippets(self._searches, self._settings, history)
             self.unmatched -= self._matchable
@@ -95,12 +95,11 @@ class LogReader:
             except ValueError as error:
                 raise bad_line(path, number, error) from None
 
-    def _join_ubi(self) -> None:
+    def _join_ubi(self, history: History) -> None:
         before = len(self._searches)
         with progress("Joining queries and events"):
-            self._keep(
-                map(stage, ubi.joined_searches(self._ubi, self._settings.secret, self.notes))
-            )
+            searches = ubi.joined_searches(self._ubi, self._settings.secret, self.notes, history)
+            self._keep(map(stage, searches))
         if len(self._searches) == before:
             raise InputError(
                 f"The UBI data gives no search: {'; '.join(self._note_lines())}. "

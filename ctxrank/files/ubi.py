@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, AliasChoices, AliasPath, BaseModel, Field, ValidationError
@@ -11,6 +11,7 @@ from ctxrank.actions import ACTIONS, CONVERSIONS, IMPRESSIONS
 from ctxrank.engine.client import Engine, EngineRefusal
 from ctxrank.engine.documents import scroll
 from ctxrank.errors import InputError
+from ctxrank.files.completion import History
 from ctxrank.files.line import Line, LineClick, Name, Seconds, Time, describe, tidy_keys
 from ctxrank.files.session_log import Notes, key_of, to_search
 from ctxrank.files.spool import Spool
@@ -117,7 +118,14 @@ def index_entries(
         raise
 
 
-def joined_searches(entries: Spool[Entry], secret: str, notes: Notes) -> Iterator[Search]:
+def joined_searches(
+    entries: Spool[Entry], secret: str, notes: Notes, history: History
+) -> Iterator[Search]:
+    @lru_cache(maxsize=4096)
+    def logged_under(client: str) -> set[str]:
+        """An import that did not yet know a query's session has put it there, and it must stay."""
+        return {search.id for search in history(stored_session(client, secret), 0.0)}
+
     @cache  # a second pass, which only a query without a session calls for
     def visits() -> Visits:
         queries = (query for _, query, _ in _joined(entries, Notes()))
@@ -127,7 +135,9 @@ def joined_searches(entries: Spool[Entry], secret: str, notes: Notes) -> Iterato
 
     for query_id, query, events in _joined(entries, notes):
         session = query.session
-        if not session and query.client and query.time is not None:
+        if query.client and query_id in logged_under(query.client):
+            session = query.client
+        elif not session and query.client and query.time is not None:
             session = visits().session(query.client, query.time) or query.client
         if session and query.time is not None:
             yield _search(query_id, query, events, session, query.time, secret, notes)

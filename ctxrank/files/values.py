@@ -17,6 +17,9 @@ _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}(?!\.\d{3}$)(?P<mark>[ ',.])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?"
 )
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
+_STATE_THE_ORDER = (
+    "Write dates like 2024-01-31, or import a CSV file with --day-first or --month-first"
+)
 _SPREADSHEET_DAYS = range(20_000, 80_000)
 
 
@@ -94,12 +97,9 @@ def _is_day_first(text: str, stated: bool | None) -> bool:
     if stated is not None and (second if stated else first) > 12:
         raise ValueError(f"{text!r} does not have the {'day' if stated else 'month'} first")
     if stated is None and date[2] == "-" and len(date[4]) == 2 and second <= 12:
-        raise ValueError(f"{text!r} could have the year first or last. Write dates like 2024-01-31")
+        raise ValueError(f"{text!r} could have the year first or last. {_STATE_THE_ORDER}")
     if stated is None and date[2] != "." and first != second and max(first, second) <= 12:
-        raise ValueError(
-            f"{text!r} could have the day or the month first. Write dates like 2024-01-31, or "
-            "import a CSV file with --day-first or --month-first"
-        )
+        raise ValueError(f"{text!r} could have the day or the month first. {_STATE_THE_ORDER}")
     return date[2] == "." if stated is None else stated
 
 

@@ -43,6 +43,12 @@ def test_a_query_without_events_joins_its_clients_nearest_session(read):
     )
 
 
+def test_a_file_that_has_grown_adds_no_search_twice(ctxrank, write):
+    assert "Added 1 " in ctxrank("import", write([query(100)])).stdout
+    grown = [query(100), event("click", "b", 105, session_id="s"), *clicked_query("s", 120)]
+    assert "Added 1 searches to the log; 1 were" in ctxrank("import", write(grown)).stdout
+
+
 def test_a_client_id_that_many_users_share_lends_no_session(read):
     others = [document for n in range(9) for document in clicked_query(f"s{n}", 96 + n)]
     assert read([query(100), *others])[0].session == hash_session("client")

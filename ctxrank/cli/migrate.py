@@ -33,6 +33,6 @@ def migrate(settings: "Settings", as_json: Json = False) -> None:
     for name in result.kept:
         print_text(f"Kept the shared {name}, which differs from this machine's.")
     print_text(
-        f"The originals are still in {settings.data}. Once nothing uses its log.db, delete it:"
-        " retention applies only to the log in use."
+        f"The originals are still in {settings.data}. Once nothing uses its log.db* and"
+        " state.db*, delete them: only the stores in use lose their old searches."
     )

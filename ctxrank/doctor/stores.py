@@ -20,6 +20,7 @@ STALE_SECONDS = 60
 _DAY = 24 * 60 * 60
 
 _FOLDER = "Choose a writable folder on a local disk with --data."
+_FILE = f"If that file is damaged, restore it or move it away. Else: {_FOLDER}"
 
 
 def check_stores(settings: Settings, stores: Stores) -> Generator[Finding, None, bool]:
@@ -33,7 +34,8 @@ def check_stores(settings: Settings, stores: Stores) -> Generator[Finding, None,
         yield _clicks(stores.log)
     except StoreError as error:
         shared = "Check --log-url, its credentials' privileges and the cluster's health and disk."
-        yield Finding("log", "failed", str(error), shared if settings.log_url else _FOLDER)
+        is_local = not settings.log_url or str(settings.data) in str(error)
+        yield Finding("log", "failed", str(error), _FILE if is_local else shared)
         return False
     return True
 

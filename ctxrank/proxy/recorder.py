@@ -74,7 +74,7 @@ class Recorder:
             if time.monotonic() - tallied >= TALLY_SECONDS:
                 tallied = time.monotonic()
                 attempt("log", self._write_tallies)
-        for last in (self._write_searches, self._tally, self._write_tallies, self._log.flush):
+        for last in (self._write_searches, self._tally, self._write_tallies, self._log.finish):
             attempt("log", last)
 
     def _write_searches(self) -> None:

@@ -93,7 +93,10 @@ class Log(Protocol):
         """Erase searches and counters older than `before`. Returns the number of searches."""
 
     def flush(self) -> None:
-        """Pass on whatever is held locally. Called about once a second, and on a clean stop."""
+        """Pass on whatever is held locally. Called about once a second."""
+
+    def finish(self) -> None:
+        """Called on a clean stop, after the last write."""
 
 
 class Shelf(Protocol):

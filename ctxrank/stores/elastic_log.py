@@ -22,13 +22,14 @@ logger = logging.getLogger(__name__)
 
 
 class ElasticLog:
-    """Live traffic waits in the spool, and is seen by readers once it has been flushed."""
+    """Live traffic waits in the spool, and only `find` sees it before it is flushed."""
 
     def __init__(self, engine: Engine, prefix: str, spool: Spool) -> None:
         self.spool = spool
         self._searches = Index(engine, prefix, "searches")
         self._tallies = Index(engine, prefix, "tallies")
         self._forgotten = Index(engine, prefix, "forgotten")
+        self._shelf = Index(engine, prefix, "shelf")  # only to check it with the others
 
     def add(self, searches: Sequence[Search]) -> int:
         return _count(upsert(self._searches, searches))
@@ -46,8 +47,13 @@ class ElasticLog:
         return list(self._select({"term": {"session": session}}, "asc"))
 
     def find(self, search_id: str) -> list[Search]:
-        query = {"term": {"id": digest(search_id)}}
-        return list(islice(self._select(query, "desc", _MAX_FOUND), _MAX_FOUND))
+        """Also in the spool, since an event may come at once for a search that Redis has lost."""
+        waiting = self.spool.find(search_id, _MAX_FOUND)
+        sent = self._select({"term": {"id": digest(search_id)}}, "desc", _MAX_FOUND)
+        found: dict[str, Search] = {}
+        for copy in (*islice(sent, _MAX_FOUND), *reversed(waiting)):
+            found[copy.key] = found[copy.key].merged(copy) if copy.key in found else copy
+        return sorted(found.values(), key=lambda search: -search.time)[:_MAX_FOUND]
 
     def latest(self, limit: int, before: float = math.inf) -> list[Search]:
         return list(islice(self._select(_between(before=before), "desc", limit), limit))
@@ -97,13 +103,15 @@ class ElasticLog:
         return periods
 
     def forget(self, session: str, now: float) -> int:
-        erased = {search.key for search in self.spool.forget(session)}
-        self._forgotten.write_all([action("index", tombstone(session), {"time": now})])
-        query = {"term": {"session": session}}
-        body = {"query": query, "sort": "key", "_source": False}
-        erased.update(hit["sort"][0] for hit in self._searches.all_hits(body))
-        self._searches.delete_matching(query)
-        return len(erased)
+        try:
+            erased = {search.key for search in self.spool.forget(session)}
+        finally:  # a damaged spool must not keep the session in the engine
+            self._forgotten.write_all([action("index", tombstone(session), {"time": now})])
+            query = {"term": {"session": session}}
+            body = {"query": query, "sort": "key", "_source": False}
+            sent = {hit["sort"][0] for hit in self._searches.all_hits(body)}
+            self._searches.delete_matching(query)
+        return len(erased | sent)
 
     def expire(self, before: float) -> int:
         self.spool.expire(before)
@@ -122,8 +130,11 @@ class ElasticLog:
                 self.set_tallies(tallies)
                 self.spool.settle_tallies(tallies, time.time())
 
+    def finish(self) -> None:
+        self.flush()
+
     def check_writable(self) -> None:
-        for index in (self._searches, self._tallies, self._forgotten):
+        for index in (self._searches, self._tallies, self._forgotten, self._shelf):
             index.check_writable()
 
     def _flush_searches(self) -> None:

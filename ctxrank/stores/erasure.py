@@ -13,6 +13,7 @@ from ctxrank.models.model import decode_model
 from ctxrank.settings import Settings
 from ctxrank.stores import LOG_FILE, STATE_FILE, Stores
 from ctxrank.stores.contract import Shelf
+from ctxrank.stores.migration import MEMORY
 from ctxrank.stores.models import ModelStore
 
 
@@ -34,6 +35,8 @@ def forget_session(settings: Settings, session: str) -> int:
     if settings.log_url and (settings.data / LOG_FILE).exists():
         steps.append(partial(stores.embedded.log.forget, session, now))
         steps.append(partial(_unmark, stores.embedded.shelf, session))
+    if not settings.log_url:
+        steps.append(partial(_check_not_migrated, settings, stores.shelf))
     erased, failures = 0, []
     for step in steps:
         try:
@@ -44,6 +47,14 @@ def forget_session(settings: Settings, session: str) -> int:
         reasons = "\n".join(failures)
         raise StoreError(f"The session is not fully erased. Fix this and run it again:\n{reasons}")
     return erased
+
+
+def _check_not_migrated(settings: Settings, shelf: Shelf) -> None:
+    if shelf.get(MEMORY):
+        raise StoreError(
+            "`migrate` has copied this log to a shared one: give --log-url."
+            f" If that log is gone, delete {settings.data / 'migration'}."
+        )
 
 
 def _unmark(shelf: Shelf, session: str) -> None:

@@ -18,6 +18,7 @@ from ctxrank.stores.spool import Tally
 
 # The pointers come last, so that they never name something that has yet to arrive.
 FOLDERS = ("models", "uploads", "experiments", "active")
+MEMORY = "migration/memory"
 _BATCH = 5000
 
 
@@ -48,9 +49,7 @@ class Migration:
         self._documents = [f"{f}/{name}" for f in FOLDERS for name in self._ours.names(f)]
         if not self._documents and not (settings.data / LOG_FILE).exists():
             raise InputError(f"{settings.data} has no log or models. Name the folder with --data.")
-        self._memory = read_document(self._ours, "migration/memory", _Memory) or _Memory(
-            uuid4().hex
-        )
+        self._memory = read_document(self._ours, MEMORY, _Memory) or _Memory(uuid4().hex)
         self.searches = self._source.size().searches
 
     def run(self, advance: Callable[[float], None]) -> Migrated:
@@ -88,7 +87,7 @@ class Migration:
         result.copied.append(name)
 
     def _remember(self) -> None:
-        write_document(self._ours, "migration/memory", self._memory)
+        write_document(self._ours, MEMORY, self._memory)
 
 
 def _fingerprint(data: bytes) -> str:

@@ -19,9 +19,10 @@ _OPEN_MINUTE_SECONDS = 5 * 60
 # AUTOINCREMENT: a row that is being sent may be forgotten, and its number must not be reused.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS searches (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT, time REAL,
+    number INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT, time REAL, id TEXT,
     due REAL DEFAULT 0, rejection TEXT, record BLOB);
 CREATE INDEX IF NOT EXISTS by_due ON searches (due);
+CREATE INDEX IF NOT EXISTS by_id ON searches (id);
 CREATE TABLE IF NOT EXISTS tallies (
     id TEXT DEFAULT (hex(randomblob(12))), minute INTEGER, name TEXT, count INTEGER,
     sent INTEGER DEFAULT 0, PRIMARY KEY (minute, name)) WITHOUT ROWID
@@ -53,14 +54,20 @@ class Spool:
         self._db = Database(path, LOG_FORMAT, _SCHEMA, "PRAGMA synchronous=FULL", wait=5.0)
 
     def add(self, searches: Sequence[Search]) -> None:
-        rows = [(search.session, search.time, encode(for_log(search))) for search in searches]
+        rows = [(s.session, s.time, s.id or s.key, encode(for_log(s))) for s in searches]
         with self._db.transaction() as db:
             if db.execute(_USED_BYTES).fetchone()[0] >= MAX_BYTES:
                 raise StoreError(
                     f"{self._db.path} is full: the log's engine is not taking searches."
                     " Run `ctxrank doctor`."
                 )
-            db.executemany("INSERT INTO searches (session, time, record) VALUES (?, ?, ?)", rows)
+            insert = "INSERT INTO searches (session, time, id, record) VALUES (?, ?, ?, ?)"
+            db.executemany(insert, rows)
+
+    def find(self, search_id: str, limit: int) -> list[Search]:
+        """A search waits here once for each time that it changed."""
+        sql = "SELECT record FROM searches WHERE id = ? ORDER BY number DESC LIMIT ?"
+        return [decode(record) for (record,) in self._db.rows(sql, (search_id, limit))]
 
     def due(self, now: float, limit: int) -> dict[int, Search]:
         sql = "SELECT number, record FROM searches WHERE due <= ? ORDER BY due, number LIMIT ?"

@@ -162,6 +162,10 @@ class SqliteLog:
     def flush(self) -> None:
         """Every write is already on disk."""
 
+    def finish(self) -> None:
+        """Leave everything in the main file, which is the one that people copy."""
+        self._db.rows("PRAGMA wal_checkpoint(FULL)")
+
     def _select(self, condition: str, *values: object) -> list[Search]:
         rows = self._db.rows(f"SELECT record FROM searches WHERE {condition}", values)
         return [decode(record) for (record,) in rows]

@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import sqlite3
 import threading
 import time
@@ -13,6 +14,8 @@ import psutil
 import pytest
 import requests
 
+from ctxrank.settings import load_settings
+from ctxrank.stores import Stores
 from tests.support import zoo
 from tests.support.proxy import event, eventually, ids, new_session, query_id, running_proxy
 from tests.support.services import free_port, is_listening
@@ -168,10 +171,13 @@ def test_kill_9_loses_no_accepted_event(own):
     assert {search.id for search in own.stores.log.scan() if search.clicks} >= set(clicks)
 
 
-def test_sigterm_loses_nothing(own):
+def test_sigterm_leaves_everything_in_the_logs_main_file(own, tmp_path):
     searches, _ = under_load(own, own.stop)
     assert own.process.returncode == 0
-    assert {search.id for search in own.stores.log.scan()} >= set(searches)
+    copy = tmp_path / "copy"
+    copy.mkdir()
+    shutil.copy(tmp_path / "log.db", copy)
+    assert {search.id for search in Stores(load_settings(data=copy)).log.scan()} >= set(searches)
 
 
 def test_sigterm_lets_a_search_in_hand_finish(one_engine_url, zoo_index, tmp_path):

@@ -65,6 +65,15 @@ def test_a_newer_or_foreign_index_is_refused(shared, one_engine_url, meta, messa
             use()
 
 
+def test_a_search_is_found_with_all_its_events_while_some_wait_in_the_spool(log):
+    log.record([search(clicked="a")])
+    assert log.find(search().id) == [search(clicked="a")]
+    log.flush()
+    log.record([search(clicked="b")])
+    (found,) = log.find(search().id)
+    assert {click.doc for click in found.clicks} == {"a", "b"}
+
+
 def test_an_outage_loses_nothing(log, relay):
     relay.down = True
     log.record(THREE)

@@ -53,6 +53,24 @@ def test_an_exported_hash_erases_shared_stores_and_the_embedded_ones_left_behind
     assert list(stores.log.scan()) == [OTHER]
 
 
+def test_after_a_migration_the_embedded_log_is_not_all_there_is(embedded, shared, one_engine_url):
+    serve(Stores(embedded))
+    Migration(shared(one_engine_url)).run(lambda _: None)
+    result = ctxrank(embedded, "forget", "ann")
+    assert (result.returncode, traces(embedded)) == (1, [])
+    assert "not fully erased" in result.stderr and "--log-url" in result.stderr
+
+
+def test_a_damaged_spool_does_not_keep_the_session_in_the_engine(shared, one_engine_url):
+    settings = shared(one_engine_url)
+    log = Stores(settings).log
+    log.add([PRIVATE, OTHER])
+    settings.data.mkdir(exist_ok=True)
+    (settings.data / f"{settings.log_prefix}.spool.db").write_text("damaged " * 100)
+    assert ctxrank(settings, "forget", "ann").returncode == 1
+    assert list(log.scan()) == [OTHER]
+
+
 def test_a_raw_id_needs_the_proxys_secret(embedded):
     log = Stores(embedded).log
     log.add([replace(PRIVATE, session=hash_session("ann", "pepper"))])

@@ -30,6 +30,12 @@ def test_a_search_costs_one_round_trip_to_read_and_one_to_write(url):
     assert server.info("stats")["total_reads_processed"] - before == 2 + 1  # the last is INFO
 
 
+def test_a_url_shared_with_an_app_may_ask_for_decoded_replies(url):
+    state = RedisState(f"{url}?decode_responses=True", "p")
+    state.add(search())
+    assert list(state.recent(ANN)) == [search()]
+
+
 def test_every_key_expires_and_is_capped(url):
     state, server = RedisState(url, "p"), redis.Redis.from_url(url)
     for n in range(2 * MAX_SEARCHES):

@@ -10,6 +10,7 @@ import pytest
 
 from ctxrank.records import hash_session
 from ctxrank.settings import load_settings
+from ctxrank.stores import Stores
 from tests.stores.relay import faulty_relay
 from tests.stores.samples import (
     ctxrank,
@@ -67,6 +68,7 @@ def running(one_engine_url, make_index, tmp_path_factory):
             log_url=relay.url,
             log_prefix=prefix,
         )
+        site.log = Stores(site.settings).log
         env = options(site.settings)
         del env["CTXRANK_DATA"]
         site.folders = [tmp_path_factory.mktemp("machine") for _ in range(2)]
@@ -83,8 +85,8 @@ def site(running):
     return running
 
 
-def logged_clicks(proxy, reply):
-    return [click.doc for s in proxy.stores.log.find(query_id(reply)) for click in s.clicks]
+def logged_clicks(site, reply):
+    return [click.doc for s in site.log.find(query_id(reply)) for click in s.clicks]
 
 
 def test_a_click_on_one_changes_the_next_search_on_the_other(site):
@@ -95,7 +97,7 @@ def test_a_click_on_one_changes_the_next_search_on_the_other(site):
     one.click(query_id(first), "d1")
     assert ids(first)[:3] == ["d0", "d1", "d2"]
     assert ids(other.search("jaguar cat", session)) == [f"d{n}" for n in range(2, 12)]
-    eventually(lambda: logged_clicks(one, first) == ["d0", "d1"])
+    eventually(lambda: logged_clicks(site, first) == ["d0", "d1"])
 
 
 def test_pages_from_either_are_one_search_with_each_hit_once(site):
@@ -106,14 +108,13 @@ def test_pages_from_either_are_one_search_with_each_hit_once(site):
     served = [doc for page in pages for doc in ids(page)]
     assert served == [f"d{n}" for n in (*range(1, 30), 0, *range(30, 45))]
     (search_id,) = {query_id(page) for page in pages}
-    log = site.proxies[0].stores.log
-    eventually(lambda: [s.on_pages() for s in log.find(search_id)] == [served])
+    eventually(lambda: [s.on_pages() for s in site.log.find(search_id)] == [served])
 
 
 def test_searches_and_clicks_go_on_while_valkey_is_down_and_reranking_returns(site):
     one, other = site.proxies
     before = one.search("jaguar", new_session())
-    one.logged(query_id(before))
+    eventually(lambda: site.log.find(query_id(before)))
     site.redis.close()
     try:
         for proxy in site.proxies:
@@ -127,7 +128,7 @@ def test_searches_and_clicks_go_on_while_valkey_is_down_and_reranking_returns(si
         site.start_redis()
     site.await_reranking()
     one.click(query_id(before), "d4")
-    eventually(lambda: logged_clicks(one, before) == ["d3", "d4"])
+    eventually(lambda: logged_clicks(site, before) == ["d3", "d4"])
 
 
 def test_nothing_is_lost_and_reranking_goes_on_while_the_log_is_down(site):
@@ -142,7 +143,7 @@ def test_nothing_is_lost_and_reranking_goes_on_while_the_log_is_down(site):
     finally:
         site.relay.down = False
     eventually(lambda: len(one.stores.log.session(hash_session(session))) == 2)
-    eventually(lambda: logged_clicks(one, first) == ["d0"])
+    eventually(lambda: logged_clicks(site, first) == ["d0"])
 
 
 def test_a_third_machine_forgets_a_session_for_both(site):

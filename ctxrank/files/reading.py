@@ -17,6 +17,7 @@ from ctxrank.files.parsing import parse_log
 from ctxrank.files.session_log import Notes
 from ctxrank.files.spool import Packed, Spool
 from ctxrank.files.staging import Staged, stage
+from ctxrank.files.ubi_joining import joined_searches
 from ctxrank.progress import progress, say
 from ctxrank.records import Search
 from ctxrank.settings import Settings
@@ -98,7 +99,7 @@ class LogReader:
     def _join_ubi(self, history: History) -> None:
         before = len(self._searches)
         with progress("Joining queries and events"):
-            searches = ubi.joined_searches(self._ubi, self._settings.secret, self.notes, history)
+            searches = joined_searches(self._ubi, self._settings.secret, self.notes, history)
             self._keep(map(stage, searches))
         if len(self._searches) == before:
             raise InputError(

@@ -85,6 +85,12 @@ def site(running):
     return running
 
 
+def await_spool(site, proxy):
+    """Until all that the proxy has logged so far is in the shared log."""
+    latest = query_id(proxy.search("jaguar", new_session()))
+    eventually(lambda: site.log.find(latest))
+
+
 def logged_clicks(site, reply):
     return [click.doc for s in site.log.find(query_id(reply)) for click in s.clicks]
 
@@ -153,7 +159,7 @@ def test_a_third_machine_forgets_a_session_for_both(site):
     other.click(query_id(first), "d0")
     assert ctxrank(site.settings, "forget", session).returncode == 0
     for proxy in site.proxies:  # what it logs now is queued behind the forgotten search
-        proxy.logged(query_id(proxy.search("jaguar", new_session())))
+        await_spool(site, proxy)
     assert one.stores.log.session(hash_session(session)) == []
     for folder in site.folders:
         eventually(lambda f=folder: hash_session(session).encode() not in folder_bytes(f))
@@ -162,7 +168,7 @@ def test_a_third_machine_forgets_a_session_for_both(site):
 
 def test_no_wildcard_reaches_the_log_through_a_proxy(site):
     proxy = site.proxies[0]
-    proxy.logged(query_id(proxy.search("jaguar", new_session())))
+    await_spool(site, proxy)
     prefix = site.settings.log_prefix
     assert proxy.post({}).json()["hits"]["total"]["value"] == len(DOCUMENTS)
     for path in (f"/{prefix}-searches/_search", f"/{prefix}*/_search?expand_wildcards=all"):

@@ -77,8 +77,10 @@ class Rescoring(ABC):
         """What the engine added to each result, apart from the shift."""
 
     def _signals(self, context: Context, search: Search) -> list[Searchable]:
-        foreseen = self.ranker.foresee(context, search).foreseen
-        return [foreseen[self.ranker.model.features[i]] for i in self.used]
+        features = [self.ranker.features[i] for i in self.used]
+        evidence = self.ranker.evidence(context, search)
+        evidence.foresee(features)
+        return [evidence.foreseen[feature.name] for feature in features]
 
 
 class StockRescoring(Rescoring):

@@ -12,7 +12,7 @@ from ctxrank.files.line import validate_line
 from ctxrank.files.lines import Lines, bad_line
 from ctxrank.files.session_log import Notes, to_search
 from ctxrank.files.spool import Spool
-from ctxrank.files.tables import table_rows
+from ctxrank.files.tables import DOC_ID_ALIASES, table_rows
 from ctxrank.files.values import parse_number, parse_time, split_paths
 from ctxrank.records import Search
 
@@ -20,10 +20,7 @@ COLUMNS = {
     "session": ["session_id", "sid", "visit_id", "visit"],
     "time": ["timestamp", "search_time", "query_time", "datetime", "ts", "date"],
     "query": ["user_query", "query_text", "search_query", "search_term", "keywords", "q"],
-    "doc_id": [
-        *("document_id", "result_id", "object_id", "product_id", "item_id"),
-        *("doc", "document", "docno", "result", "sku"),
-    ],
+    "doc_id": DOC_ID_ALIASES,
     "id": [],
     "clicked": ["click", "is_clicked", "is_click", "was_clicked", "clicks"],
     "position": ["rank", "pos", "ordinal", "result_position", "result_rank"],

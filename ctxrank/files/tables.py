@@ -12,6 +12,10 @@ from ctxrank.progress import say
 
 SEPARATORS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 30
+DOC_ID_ALIASES = [
+    *("document_id", "result_id", "object_id", "product_id", "item_id"),
+    *("doc", "document", "docno", "result", "sku"),
+]
 
 Columns = Mapping[str, Sequence[str]]
 Rows = Iterator[tuple[int, dict[str, str]]]

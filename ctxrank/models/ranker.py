@@ -31,8 +31,8 @@ class Ranker:
             message = f"Model {model.name} is damaged ({error}). Roll back or train again."
             raise StoreError(message) from error
 
-    def evidence(self, context: Context, search: Search) -> Evidence:
-        return Evidence(context, search, self._counts)
+    def evidence(self, context: Context, search: Search, early: Evidence | None = None) -> Evidence:
+        return Evidence(context, search, self._counts, early)
 
     def foresee(self, context: Context, search: Search) -> Evidence:
         """All that can be worked out while `search` has no results yet."""
@@ -41,7 +41,7 @@ class Ranker:
         return evidence
 
     def matrix(self, context: Context, search: Search, early: Evidence | None = None) -> Matrix:
-        return matrix(self.features, Evidence(context, search, self._counts, early))
+        return matrix(self.features, self.evidence(context, search, early))
 
     def scores(self, rows: Matrix) -> NDArray[np.float64]:
         # Not a matrix product: BLAS can round equal rows differently, and so reorder ties.

@@ -32,7 +32,6 @@ from ctxrank.records import Search
 
 Ask = Callable[[bytes], bytes | Raw]
 
-DEEP_PAGE = "deep_page"
 # A repeated search has new results, which a model that is no longer served must not order.
 OLD_RESCORERS = "old_rescorers"
 
@@ -70,7 +69,9 @@ class Job:
         self._rescorers = b""
         self._blank = self._with_rescorers(blank, history) if try_in_engine else blank
         self.in_engine = bool(self._rescorers)
-        self._fetched = self._positions_to_fetch()
+        self._fetched = paging.positions_to_fetch(
+            page, blank.window, earlier, len(self._settled), self.in_engine
+        )
         self.borrowed_field = borrowed_field(request, self._probe)
         self._body = widened(
             request, self._fetched, self._probe, self.borrowed_field, self._rescorers
@@ -144,20 +145,6 @@ class Job:
         self._plan = rescoring.plan(self._context, blank)
         self._rescorers = encode(rescoring.rescorers(self._plan, blank.window))
         return replace(blank, model=self.lineup.active)
-
-    def _positions_to_fetch(self) -> range:
-        page, earlier = self._page, self._earlier
-        window = 0 if self.in_engine else self._blank.window
-        # Rescorers lift hits from any depth of each shard, and so can shift every later page.
-        was_rescored = earlier and earlier.rescore
-        if was_rescored and not self.in_engine:
-            return range(max(window, page.stop))
-        fetched = paging.positions_to_fetch(page, window, len(self._settled))
-        if (fetched.start and not earlier) or (
-            page.start >= paging.MAX_POSITION and not was_rescored
-        ):
-            raise PassThrough(DEEP_PAGE)
-        return fetched
 
     def _pack_rescorers(self) -> None:
         """They are most of a search's state, which each later search of the session reads."""

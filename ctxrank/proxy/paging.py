@@ -8,8 +8,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ctxrank.proxy.messages import PassThrough
 from ctxrank.records import Search
 
+DEEP_PAGE = "deep_page"
 MAX_POSITION = 1000
 # A page that ends beyond this is fetched on its own, not with every hit before it.
 SHALLOW = 300
@@ -32,10 +34,20 @@ def settled(search: Search) -> list[str]:
     return search.ids
 
 
-def positions_to_fetch(page: range, window: int, settled_count: int) -> range:
-    if page.stop > SHALLOW and page.start >= max(window, settled_count, 1):
-        return page
-    return range(max(window, page.stop))
+def positions_to_fetch(
+    page: range, window: int, earlier: Search | None, settled_count: int, in_engine: bool
+) -> range:
+    """`in_engine`: this request has rescorers. Passes through a page too deep to continue."""
+    needed = 0 if in_engine else window
+    from_the_top = range(max(needed, page.stop))
+    # Rescorers lift hits from any depth of each shard, and so can shift every later page.
+    was_rescored = earlier and earlier.rescore
+    if was_rescored and not in_engine:
+        return from_the_top
+    alone = page.stop > SHALLOW and page.start >= max(needed, settled_count, 1)
+    if (alone and not earlier) or (page.start >= MAX_POSITION and not was_rescored):
+        raise PassThrough(DEEP_PAGE)
+    return page if alone else from_the_top
 
 
 def continued(settled_docs: Sequence[str], fetched: Sequence[str]) -> list[str]:

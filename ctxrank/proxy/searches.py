@@ -10,8 +10,9 @@ from msgspec import Raw
 
 from ctxrank.proxy.bodies import split_list, split_object
 from ctxrank.proxy.filter_path import PathFilter, parse_filter_path
-from ctxrank.proxy.job import DEEP_PAGE, Job
+from ctxrank.proxy.job import Job
 from ctxrank.proxy.messages import Request, Response, unchanged
+from ctxrank.proxy.paging import DEEP_PAGE
 from ctxrank.proxy.reply import ENGINE_ERROR, OUR_FAULT_STATUSES, REJECTED, add_key, encode_reply
 from ctxrank.proxy.reranking import Answer, Reranking
 from ctxrank.proxy.search_request import SearchRequest

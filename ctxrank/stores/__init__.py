@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 STATE_FILE = "state.db"
 LOG_FILE = "log.db"
+MIGRATION_MEMORY = "migration/memory"  # on the embedded shelf, once `migrate` has run
 LOG_TIMEOUT_SECONDS = 20.0
 
 

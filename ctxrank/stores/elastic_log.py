@@ -11,7 +11,7 @@ from ctxrank.errors import StoreError
 from ctxrank.records import Search, digest
 from ctxrank.stores.contract import LogSize, Outcome, Period
 from ctxrank.stores.elastic_index import PAGE, Index, Json, action
-from ctxrank.stores.elastic_searches import Upsert, document_id, stored_search, upsert
+from ctxrank.stores.elastic_searches import Upsert, combined, document_id, stored_search, upsert
 from ctxrank.stores.encoding import tombstone
 from ctxrank.stores.spool import Spool, Tally
 
@@ -50,9 +50,7 @@ class ElasticLog:
         """Also in the spool, since an event may come at once for a search that Redis has lost."""
         waiting = self.spool.find(search_id, _MAX_FOUND)
         sent = self._select({"term": {"id": digest(search_id)}}, "desc", _MAX_FOUND)
-        found: dict[str, Search] = {}
-        for copy in (*islice(sent, _MAX_FOUND), *reversed(waiting)):
-            found[copy.key] = found[copy.key].merged(copy) if copy.key in found else copy
+        found = combined([*islice(sent, _MAX_FOUND), *reversed(waiting)])
         return sorted(found.values(), key=lambda search: -search.time)[:_MAX_FOUND]
 
     def latest(self, limit: int, before: float = math.inf) -> list[Search]:

@@ -28,7 +28,7 @@ def stored_search(document: Json) -> Search:
 
 def upsert(index: Index, searches: Iterable[Search]) -> Upsert:
     """Create each search or, where it exists, merge into it unless someone else just did."""
-    pending = _combined(searches)
+    pending = combined(searches)
     start = time.time_ns()
     arrivals = {name: start + i for i, name in enumerate(pending)}
     new, rejections = 0, {}
@@ -51,12 +51,13 @@ def upsert(index: Index, searches: Iterable[Search]) -> Upsert:
     raise StoreError(f"Cannot update a search in {index.name}: too many others are updating it.")
 
 
-def _combined(searches: Iterable[Search]) -> dict[str, Search]:
-    combined: dict[str, Search] = {}
+def combined(searches: Iterable[Search]) -> dict[str, Search]:
+    """The copies of each search merged into one, by its document's id."""
+    found: dict[str, Search] = {}
     for search in searches:
         name = document_id(search)
-        combined[name] = combined[name].merged(search) if name in combined else for_log(search)
-    return combined
+        found[name] = found[name].merged(search) if name in found else for_log(search)
+    return found
 
 
 def _action(name: str, search: Search, arrival: int, stored: Json | None) -> bytes | None:

@@ -11,9 +11,8 @@ from ctxrank.errors import StoreError
 from ctxrank.features.counts import marks
 from ctxrank.models.model import decode_model
 from ctxrank.settings import Settings
-from ctxrank.stores import LOG_FILE, STATE_FILE, Stores
+from ctxrank.stores import LOG_FILE, MIGRATION_MEMORY, STATE_FILE, Stores
 from ctxrank.stores.contract import Shelf
-from ctxrank.stores.migration import MEMORY
 from ctxrank.stores.models import ModelStore
 
 
@@ -50,7 +49,7 @@ def forget_session(settings: Settings, session: str) -> int:
 
 
 def _check_not_migrated(settings: Settings, shelf: Shelf) -> None:
-    if shelf.get(MEMORY):
+    if shelf.get(MIGRATION_MEMORY):
         raise StoreError(
             "`migrate` has copied this log to a shared one: give --log-url."
             f" If that log is gone, delete {settings.data / 'migration'}."

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ctxrank.errors import InputError
 from ctxrank.records import digest
 from ctxrank.settings import Settings
-from ctxrank.stores import LOG_FILE, Stores
+from ctxrank.stores import LOG_FILE, MIGRATION_MEMORY, Stores
 from ctxrank.stores.contract import Log, Shelf
 from ctxrank.stores.documents import read_document, write_document
 from ctxrank.stores.elastic_log import ElasticLog
@@ -18,7 +18,6 @@ from ctxrank.stores.spool import Tally
 
 # The pointers come last, so that they never name something that has yet to arrive.
 FOLDERS = ("models", "uploads", "experiments", "active")
-MEMORY = "migration/memory"
 _BATCH = 5000
 
 
@@ -49,7 +48,7 @@ class Migration:
         self._documents = [f"{f}/{name}" for f in FOLDERS for name in self._ours.names(f)]
         if not self._documents and not (settings.data / LOG_FILE).exists():
             raise InputError(f"{settings.data} has no log or models. Name the folder with --data.")
-        self._memory = read_document(self._ours, MEMORY, _Memory) or _Memory(uuid4().hex)
+        self._memory = read_document(self._ours, MIGRATION_MEMORY, _Memory) or _Memory(uuid4().hex)
         self.searches = self._source.size().searches
 
     def run(self, advance: Callable[[float], None]) -> Migrated:
@@ -87,7 +86,7 @@ class Migration:
         result.copied.append(name)
 
     def _remember(self) -> None:
-        write_document(self._ours, MEMORY, self._memory)
+        write_document(self._ours, MIGRATION_MEMORY, self._memory)
 
 
 def _fingerprint(data: bytes) -> str:

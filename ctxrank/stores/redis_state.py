@@ -107,9 +107,8 @@ def _client(url: str) -> Any:
             max_connections=2048,
             protocol=2,
         )
-        client.connection_pool.connection_kwargs["decode_responses"] = (
-            False  # whatever the URL says
-        )
+        # Records are bytes, and an option in the URL would win over an argument above.
+        client.connection_pool.connection_kwargs["decode_responses"] = False
         client.connection_pool.make_connection()  # checks the options, without connecting
     except (TypeError, ValueError, redis.RedisError) as error:
         raise InputError(f"Bad setting. redis_url has a wrong option: {error}") from error

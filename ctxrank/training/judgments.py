@@ -8,9 +8,8 @@ from ctxrank.context.relations import Relation
 from ctxrank.context.session import Context
 from ctxrank.context.terms import fold
 from ctxrank.errors import InputError
-from ctxrank.files.click_table import COLUMNS
 from ctxrank.files.lines import bad_line, read_lines
-from ctxrank.files.tables import read_table
+from ctxrank.files.tables import DOC_ID_ALIASES, read_table
 from ctxrank.files.values import parse_number
 from ctxrank.progress import say
 from ctxrank.records import Search, split_doc, stored_session
@@ -19,7 +18,7 @@ RelationLabels = dict[tuple[str, str], Relation]
 
 _GRADE_COLUMNS = {
     "query": ["query id", "qid", "search id", "search", "topic", "session", "task", "query text"],
-    "doc": ["doc id", *COLUMNS["doc_id"], "id"],
+    "doc": ["doc id", *DOC_ID_ALIASES, "id"],
     "grade": ["relevance", "rating", "judgment", "judgement", "label", "rel"],
 }
 _RELATION_COLUMNS = {

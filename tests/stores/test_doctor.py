@@ -137,6 +137,8 @@ def test_trouble_with_the_shared_log_is_reported(shared, one_engine_url):
     assert "migrate" in warnings["log"] and "1 writes are waiting" in warnings["spool"]
     stores.log.flush()
     assert "rejected 1" in trouble(settings)["spool"]
-    url = f"{one_engine_url}/{settings.log_prefix}-shelf/_settings"
-    requests.put(url, json={"index.blocks.write": True}).raise_for_status()
-    assert "blocked" in trouble(settings)["log"]
+    for role in ("tallies", "shelf"):
+        url = f"{one_engine_url}/{settings.log_prefix}-{role}/_settings"
+        requests.put(url, json={"index.blocks.write": True}).raise_for_status()
+        assert "blocked" in trouble(settings)["log"]
+        requests.put(url, json={"index.blocks.write": False}).raise_for_status()

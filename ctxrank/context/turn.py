@@ -1,10 +1,10 @@
 """One query of a session, with what the user did on all its pages and facets."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
 
 from ctxrank.context.terms import split_terms
 from ctxrank.context.topics import Topics, query_topics
+from ctxrank.lazy import lazy
 from ctxrank.records import Click, Search
 
 ALWAYS_VIEWED = 2
@@ -29,14 +29,21 @@ class Turn:
         self.searches = searches
         self.query = searches[0].query
         self.terms = split_terms(self.query)
-        self.clicked: dict[str, Click] = {}
-        looked_at: list[str] = []
-        for search in searches:
-            clicks = {c.doc: c.as_of(now) for c in search.clicks if c.time <= now}
-            self.clicked |= clicks
-            looked_at += viewed(search, clicks, now)
-        self.skipped = [doc for doc in dict.fromkeys(looked_at) if doc not in self.clicked]
+        self._now = now
 
-    @cached_property
+    @lazy
+    def clicked(self) -> dict[str, Click]:
+        now = self._now
+        return {c.doc: c.as_of(now) for s in self.searches for c in s.clicks if c.time <= now}
+
+    @lazy
+    def skipped(self) -> list[str]:
+        now, clicked = self._now, self.clicked
+        looked_at: list[str] = []
+        for search in self.searches:
+            looked_at += viewed(search, [c.doc for c in search.clicks if c.time <= now], now)
+        return [doc for doc in dict.fromkeys(looked_at) if doc not in clicked]
+
+    @lazy
     def topics(self) -> Topics:
         return query_topics(self.searches[0])

@@ -43,7 +43,9 @@ class Probe:
         """Matches every document and, used as a filter, changes no score."""
         schema, terms, cells = self.schema, self.terms, self._cells.items()
         clauses = [term_query(schema, field, terms[t], name) for name, (field, t) in cells]
-        return {"bool": {"filter": {"match_all": {}}, "should": clauses}}
+        # Under constant_score, Lucene drops the clauses from the search itself.
+        optional = {"bool": {"filter": {"match_all": {}}, "should": clauses}}
+        return {"constant_score": {"filter": optional}}
 
     @property
     def category_option(self) -> str:

@@ -12,15 +12,14 @@ Keys = NDArray[np.uint64]
 
 _ENTRY = np.dtype([("key", "<u8"), ("clicks", "<f4"), ("expected", "<f4")])
 _ANY_QUERY = 0
+_NO_KEY = np.uint64(np.iinfo(np.uint64).max)
 
 
 class Tally(NamedTuple):
-    """Per result: under any query, and under each query weighted by its likeness to this one."""
+    """Per result."""
 
     clicks: Floats
     expected: Floats
-    similar_clicks: Floats
-    similar_expected: Floats
 
 
 def marks(texts: Iterable[str]) -> list[int]:
@@ -41,8 +40,10 @@ class CountTable:
     """
 
     def __init__(self, keys: Keys, clicks: Floats, expected: Floats) -> None:
-        self._keys = keys  # ascending
-        self._counts = np.array([clicks, expected], np.float32)
+        # Ascending. A last entry without counts stands for every key that is missing.
+        self._keys = np.append(keys, _NO_KEY)
+        self._counts = np.zeros((len(self._keys), 2))
+        self._counts[:-1] = np.array([clicks, expected], np.float32).T
 
     @classmethod
     def decode(cls, data: bytes) -> "CountTable | None":
@@ -56,15 +57,23 @@ class CountTable:
         return cls(keys, clicks, expected)
 
     def encode(self) -> bytes:
-        entries = np.empty(len(self._keys), _ENTRY)
-        entries["key"] = self._keys
-        entries["clicks"], entries["expected"] = self._counts
+        entries = np.empty(len(self._keys) - 1, _ENTRY)
+        entries["key"] = self._keys[:-1]
+        entries["clicks"], entries["expected"] = self._counts[:-1].T
         return entries.tobytes()
 
-    def tally(self, terms: Iterable[str], docs: Iterable[str]) -> Tally:
-        keys = np.array(query_keys(terms), np.uint64)[:, None] | np.array(marks(docs), np.uint64)
+    def overall(self, docs: Keys) -> Tally:
+        """Under any query. `docs` are marks."""
+        counts = self._look_up(docs)
+        return Tally(counts[:, 0], counts[:, 1])
+
+    def similar(self, terms: Iterable[str], docs: Keys) -> Tally:
+        """Under each query, weighted by its likeness to the one with these terms."""
+        keys = np.array(query_keys(terms)[1:], np.uint64)[:, None] | docs
+        counts = self._look_up(keys).sum(axis=0) / max(1, len(keys)) ** 0.5
+        return Tally(counts[:, 0], counts[:, 1])
+
+    def _look_up(self, keys: Keys) -> Floats:
         at = self._keys.searchsorted(keys)
-        found = self._keys.take(at, mode="clip") == keys
-        counts = (self._counts.take(at, axis=1, mode="clip") * found).astype(np.float64)
-        similar = counts[:, 1:].sum(axis=1) / max(1, len(keys) - 1) ** 0.5
-        return Tally(counts[0, 0], counts[1, 0], similar[0], similar[1])
+        at[self._keys[at] != keys] = -1
+        return self._counts.take(at, axis=0)

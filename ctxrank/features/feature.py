@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +9,10 @@ from numpy.typing import NDArray
 from ctxrank.context.relations import Relation, infer_relation
 from ctxrank.context.session import Context
 from ctxrank.context.topics import Topics, query_topics
-from ctxrank.features.counts import CountTable, Floats, Tally
+from ctxrank.features.counts import CountTable, Floats, Keys, Tally, marks
 from ctxrank.features.scope import Scope
 from ctxrank.features.signals import Searchable, Signal, Values
+from ctxrank.lazy import lazy
 from ctxrank.records import Search
 
 Matrix = NDArray[np.float32]
@@ -60,17 +60,25 @@ class Evidence:
             elif feature.in_engine and not isinstance(signal := feature.signal(self), Values):
                 foreseen[feature.name] = signal
 
-    @cached_property
+    @lazy
     def topics(self) -> Topics:
         return query_topics(self.search) if self.context.turns else {}
 
-    @cached_property
+    @lazy
     def relation(self) -> Relation | None:
         return infer_relation(self.context, self.topics)
 
-    @cached_property
-    def tally(self) -> Tally | None:
-        return self._counts.tally(self.context.terms, self.search.ids) if self._counts else None
+    @lazy
+    def overall(self) -> Tally | None:
+        return self._counts.overall(self._marks) if self._counts else None
+
+    @lazy
+    def similar(self) -> Tally | None:
+        return self._counts.similar(self.context.terms, self._marks) if self._counts else None
+
+    @lazy
+    def _marks(self) -> Keys:
+        return np.array(marks(self.search.ids), np.uint64)
 
 
 def _with_logarithms(ranks: Sequence[int]) -> tuple[Floats, Floats]:

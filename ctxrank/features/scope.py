@@ -1,12 +1,12 @@
 """Some of a session's earlier queries, summed up once for all the features that look at them."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
 from itertools import islice
 
 from ctxrank.context.topics import Topics
 from ctxrank.context.turn import Turn
 from ctxrank.features.signals import MAX_DOCS
+from ctxrank.lazy import lazy
 
 TOPIC_TURNS = 3  # topics cost the most to work out, and old ones say the least
 
@@ -22,7 +22,7 @@ class Scope:
         self.dropped = shares([term for term in self.terms if term not in terms])
         self.kept = shares([term for term in self.terms if term in terms])
 
-    @cached_property
+    @lazy
     def topics(self) -> Topics:
         turns = self.turns[-TOPIC_TURNS:]
         if len(turns) == 1:

@@ -127,8 +127,8 @@ class Job:
         present = [found[doc] for doc in page if doc in found]
         first, last = self._page.start - self._fetched.start, len(reply.facts) - 1
         return [
-            clean_hit(raw, facts, reply.facts[min(place, last)].score, self.borrowed_field)
-            for place, (raw, facts) in enumerate(present, first)
+            clean_hit(hit, facts, reply.facts[min(place, last)].score, self.borrowed_field)
+            for place, (hit, facts) in enumerate(present, first)
         ]
 
     def _with_rescorers(self, blank: Search, history: Sequence[Search]) -> Search:

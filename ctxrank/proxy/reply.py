@@ -30,20 +30,20 @@ _MATCHED_QUERIES = re.compile(rb',"matched_queries":([\[{](?:%s|[^"\]}])*+[\]}])
 Hit = dict[str, Any]
 
 
-class Facts(Struct, gc=False):
+class Facts(Struct, array_like=True, gc=False):
     """What we read of a hit."""
 
-    id: str = msgspec.field(name="_id")
-    index: str = msgspec.field(name="_index")
-    score: float | None = msgspec.field(name="_score", default=None)
-    matched_queries: list[str] | dict[str, Raw] = []
-    fields: dict[str, Raw] = {}
+    id: str
+    index: str
+    score: float | None
+    matched_queries: list[str] | dict[str, Raw]
+    fields: dict[str, Raw]
 
 
 class _Hits(Struct, kw_only=True, forbid_unknown_fields=True):
     total: Raw | UnsetType = UNSET
     max_score: Raw | UnsetType = UNSET
-    hits: list[Raw]
+    hits: list[dict[str, Raw]]
 
 
 class _Shards(Struct):
@@ -51,7 +51,7 @@ class _Shards(Struct):
 
 
 _decode_hits = msgspec.json.Decoder(_Hits).decode
-_decode_facts = msgspec.json.Decoder(Facts).decode
+_decode_facts = msgspec.json.Decoder(list[Facts]).decode
 _decode_shards = msgspec.json.Decoder(_Shards).decode
 _decode_suggestions = msgspec.json.Decoder(dict[str, list[dict[str, Raw]]]).decode
 
@@ -65,10 +65,10 @@ class Reply:
         if "_shards" in self._top and _decode_shards(self._top["_shards"]).failed:
             raise PassThrough(SHARD_FAILURE)
         self._envelope = _decode_hits(self._top["hits"])
-        self.facts = list(map(_decode_facts, self._envelope.hits))
+        self.facts = _facts(self._envelope.hits)
         self.docs = _doc_names(self.facts, ids_can_clash)
 
-    def by_doc(self) -> dict[str, tuple[Raw, Facts]]:
+    def by_doc(self) -> dict[str, tuple[Hit, Facts]]:
         hits = zip(self._envelope.hits, self.facts, strict=True)
         return dict(zip(self.docs, hits, strict=True))
 
@@ -95,31 +95,48 @@ class Reply:
         return top
 
 
-def clean_hit(raw: Raw, facts: Facts, score: float | None, borrowed_field: str | None) -> Hit:
-    """The hit as the client would have had it, but for its score."""
-    hit: Hit = split_object(raw)
+def clean_hit(hit: Hit, facts: Facts, score: float | None, borrowed_field: str | None) -> Hit:
+    """Makes the hit as the client would have had it, but for its score."""
     hit["_score"] = score
     if facts.matched_queries:
-        hit["matched_queries"] = _their_names(facts.matched_queries)
-        if not hit["matched_queries"]:
+        if theirs := _their_names(facts.matched_queries):
+            hit["matched_queries"] = theirs
+        else:
             del hit["matched_queries"]
     if "inner_hits" in hit:
         hit["inner_hits"] = _without_our_names(hit["inner_hits"])
     if borrowed_field in facts.fields:
-        hit["fields"] = dict(facts.fields)
-        del hit["fields"][borrowed_field]
-        if not hit["fields"]:
-            del hit["fields"]
+        del hit["fields"]
+        if len(facts.fields) > 1:
+            hit["fields"] = {k: v for k, v in facts.fields.items() if k != borrowed_field}
     return hit
 
 
 def add_key(node: dict[str, Any], parent: str, key: str, value: object) -> None:
-    child = node.get(parent, {})
-    node[parent] = (split_object(child) if isinstance(child, Raw) else child) | {key: value}
+    if (child := node.get(parent)) is None:
+        node[parent] = {key: value}
+    else:
+        node[parent] = (split_object(child) if isinstance(child, Raw) else child) | {key: value}
 
 
 def encode_reply(top: dict[str, Any], pretty: bool) -> bytes:
     return msgspec.json.format(encode(top)) + b"\n" if pretty else encode(top)
+
+
+def _facts(hits: Sequence[Hit]) -> list[Facts]:
+    """Gathered first, so that no document is scanned again and all is read in one call."""
+    none: dict[str, Raw] = {}
+    rows = [
+        (
+            hit.get("_id"),
+            hit.get("_index"),
+            hit.get("_score"),
+            hit.get("matched_queries", none),
+            hit.get("fields", none),
+        )
+        for hit in hits
+    ]
+    return _decode_facts(encode(rows))
 
 
 def _doc_names(facts: Sequence[Facts], ids_can_clash: bool) -> list[str]:
@@ -136,9 +153,9 @@ def _clean_suggestions(raw: Raw, borrowed_field: str | None) -> dict[str, list[d
     suggestions: dict[str, list[dict[str, Any]]] = {**_decode_suggestions(raw)}
     for entry in chain.from_iterable(suggestions.values()):
         options = entry["options"] = [*split_list(entry["options"])]
-        for i, option in enumerate(options):
-            if "_id" in split_object(option):
-                facts = _decode_facts(option)
+        for i, option in enumerate(map(split_object, options)):
+            if "_id" in option:
+                (facts,) = _facts([option])
                 entry["options"][i] = clean_hit(option, facts, facts.score, borrowed_field)
     return suggestions
 

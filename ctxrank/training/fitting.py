@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ctxrank.features.counts import Floats, Tally
 from ctxrank.features.feature import Matrix
-from ctxrank.features.popularity import FORMULAS
+from ctxrank.features.popularity import POPULARITIES
 from ctxrank.models.model import Model
 from ctxrank.models.ranker import Ranker
 from ctxrank.training import metrics
@@ -36,13 +36,17 @@ class Fitting:
         self.values = dataset.values
         self.counts = b""
         if dataset.scoring == "proxy":
-            table, tally = dataset.counter.count(sessions[shown.session], self.examination.chance)
+            table, *tallies = dataset.counter.count(
+                sessions[shown.session], self.examination.chance
+            )
             self.counts = table.encode()
             self.values = dataset.values.copy()
-            tally = Tally(*(column[dataset.impression_rows] for column in tally))
+            rows = dataset.impression_rows
+            overall, similar = (Tally(t.clicks[rows], t.expected[rows]) for t in tallies)
             log_ranks = np.log(np.maximum(cases.rank, 1))
-            for name, (_, formula) in FORMULAS.items():
-                self.values[..., dataset.column[name]] = formula(tally, log_ranks)
+            for name, kind in POPULARITIES.items():
+                tally = similar if kind.by_query else overall
+                self.values[..., dataset.column[name]] = kind.formula(tally, log_ranks)
 
     def choose(self, recipes: Sequence[Recipe], cautious: bool) -> Recipe:
         """The best on folds within the training sessions.

@@ -30,8 +30,11 @@ class Counter:
         visits, self._visit = np.unique(visits, return_inverse=True)
         self._entry_of_visit = visits % len(self._keys)
 
-    def count(self, use: Flags, chance: Floats) -> tuple[CountTable, Tally]:
-        """Count the impressions in `use`. Each impression's tally leaves out its own session."""
+    def count(self, use: Flags, chance: Floats) -> tuple[CountTable, Tally, Tally]:
+        """Count the impressions in `use`, and tally each overall and for similar queries.
+
+        An impression's tallies leave out its own session.
+        """
         counted = use & self._shown.fresh
         clicks = self._per_visit(counted & self._shown.clicked)
         expected = self._per_visit(self._expected(counted, chance) * counted)
@@ -45,7 +48,7 @@ class Counter:
         clicks_seen, similar_clicks = self._look_up(totals[0] * kept, clicks)
         expected_seen, similar_expected = self._look_up(totals[1] * kept, expected)
         table = CountTable(self._keys[kept], totals[0][kept], totals[1][kept])
-        return table, Tally(clicks_seen, expected_seen, similar_clicks, similar_expected)
+        return table, Tally(clicks_seen, expected_seen), Tally(similar_clicks, similar_expected)
 
     def _expected(self, counted: Flags, chance: Floats) -> Floats:
         """The chance of a look where it was shown, times the usual appeal at its engine rank."""

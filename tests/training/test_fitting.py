@@ -76,7 +76,7 @@ def test_a_session_that_repeats_itself_counts_once(sessions):
         search.clicks, search.scores, search.matches = [Click("y", search.time)], [], {}
         search.categories = []
     ranker = fitted([*sessions, spam], np.ones(151, bool))[2]
-    tally = ranker.evidence(*next(replay(spam))).tally
+    tally = ranker.evidence(*next(replay(spam))).overall
     assert tally.clicks.tolist() == [0, 1]
     assert tally.expected.max() <= 1
 

@@ -7,6 +7,7 @@ from ctxrank.files.completion import History
 from ctxrank.files.reading import LogReader
 from ctxrank.progress import progress
 from ctxrank.stores.contract import Log
+from ctxrank.stores.encoding import Records
 
 # A batch is one transaction, which a live proxy has to wait for.
 _BATCH_BYTES = 100_000_000
@@ -27,7 +28,7 @@ def import_log(reader: LogReader, log: Log) -> Imported:
     added = 0
     with progress("Writing the log", len(searches)) as advance:
         for batch in searches.batches(_BATCH_BYTES):
-            added += log.add(batch)
+            added += log.add(Records(batch))
             advance(len(batch))
     return Imported(
         searches=len(searches),

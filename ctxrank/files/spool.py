@@ -2,27 +2,26 @@
 
 import sqlite3
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby, starmap
 from operator import itemgetter
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
 from ctxrank.errors import StoreError
 from ctxrank.files.batches import batches
+from ctxrank.stores.encoding import encode
 
 T = TypeVar("T")
 Packed = tuple[str, float, bytes]
 
 _ROW_OVERHEAD = 1000  # so that a batch of tiny records is bounded too
 
-_encode = msgspec.msgpack.Encoder().encode
-
 
 def pack(group: str, place: float, record: object) -> Packed:
-    return group, place, _encode(record)
+    return group, place, encode(record)
 
 
 class Spool(Generic[T]):
@@ -53,16 +52,15 @@ class Spool(Generic[T]):
     def replace(self, number: int, record: T) -> None:
         with _disk_faults():
             update = "UPDATE records SET data = ? WHERE rowid = ?"
-            self._db.execute(update, (_encode(record), number))
+            self._db.execute(update, (encode(record), number))
 
     def __iter__(self) -> Iterator[T]:
         """In order of arrival."""
         return map(self._decode, self._encoded())
 
-    def batches(self, size: int) -> Iterator[Sequence[T]]:
-        """In order of arrival, about `size` bytes at a time."""
-        for batch in batches(self._encoded(), size, lambda data: len(data) + _ROW_OVERHEAD):
-            yield _Decoded(batch, self._decode)
+    def batches(self, size: int) -> Iterator[list[bytes]]:
+        """Encoded as the stores would, in order of arrival, about `size` bytes at a time."""
+        return batches(self._encoded(), size, lambda data: len(data) + _ROW_OVERHEAD)
 
     def _encoded(self) -> Iterator[bytes]:
         with _disk_faults():
@@ -81,22 +79,6 @@ class Spool(Generic[T]):
             )
             for group, members in groupby(rows, itemgetter(0)):
                 yield group, ((number, self._decode(data)) for _, number, data in members)
-
-
-class _Decoded(Sequence[T]):
-    """Decodes on use: a whole batch of records at once takes three times as long to allocate."""
-
-    def __init__(self, encoded: list[bytes], decode: Callable[[bytes], T]) -> None:
-        self._encoded = encoded
-        self._decode = decode
-
-    def __len__(self) -> int:
-        return len(self._encoded)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return _Decoded(self._encoded[index], self._decode)
-        return self._decode(self._encoded[index])
 
 
 @contextmanager

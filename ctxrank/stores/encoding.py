@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxrank.errors import StoreError
-from ctxrank.records import Search, digest
+from ctxrank.records import Arm, Click, Search, digest
 
 LOG_FORMAT = 1
 
@@ -28,10 +28,11 @@ def tombstone(session: str) -> str:
 
 
 class Records(Sequence[Search]):
-    """Searches that are decoded when first read: of a long session, most never are."""
+    """Searches that are decoded when first read: of a long session or an import, most never are."""
 
     def __init__(self, records: Iterable[bytes]) -> None:
-        self._items: list[bytes | Search] = list(records)
+        self.encoded = list(records)
+        self._items: list[bytes | Search] = [*self.encoded]
 
     def __len__(self) -> int:
         return len(self._items)
@@ -43,6 +44,21 @@ class Records(Sequence[Search]):
         if isinstance(item, bytes):
             item = self._items[place] = decode(item)
         return item
+
+
+class Outline(msgspec.Struct, gc=False):
+    """As much of a search as the log needs to file it, which is quicker to decode."""
+
+    key: str
+    session: str
+    time: float
+    ids: list[str]
+    id: str = ""
+    clicks: list[Click] = []
+    arm: Arm | None = None
+
+
+decode_outline = msgspec.msgpack.Decoder(Outline).decode
 
 
 def for_log(search: Search) -> Search:
@@ -60,7 +76,7 @@ class Summary(NamedTuple):
     credit: float
 
 
-def summarise(search: Search) -> Summary:
+def summarise(search: Search | Outline) -> Summary:
     arm = search.arm
     experiment, name = (arm.experiment, arm.name) if arm else (None, None)
     places = [search.ids.index(c.doc) for c in search.clicks if c.doc in search.ids]

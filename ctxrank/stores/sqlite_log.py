@@ -7,7 +7,17 @@ from typing import Any
 
 from ctxrank.records import Search
 from ctxrank.stores.contract import LogSize, Outcome, Period
-from ctxrank.stores.encoding import LOG_FORMAT, decode, encode, for_log, summarise, tombstone
+from ctxrank.stores.encoding import (
+    LOG_FORMAT,
+    Outline,
+    Records,
+    decode,
+    decode_outline,
+    encode,
+    for_log,
+    summarise,
+    tombstone,
+)
 from ctxrank.stores.sqlite import Database
 
 TOMBSTONE_SECONDS = 7 * 24 * 60 * 60
@@ -57,7 +67,7 @@ class SqliteLog:
         self._db = Database(path, LOG_FORMAT, schema, pragmas, wait=5.0)
 
     def add(self, searches: Sequence[Search]) -> int:
-        rows = [_row(search) for search in searches]
+        rows = _rows(searches)
         with self._db.transaction() as db:
             # Room for all the index pages that a large batch touches, so each is written once.
             db.execute("PRAGMA cache_size=-256000")
@@ -65,7 +75,7 @@ class SqliteLog:
             return _upsert(db, rows)
 
     def record(self, searches: Sequence[Search]) -> None:
-        rows = [_row(search) for search in searches]
+        rows = _rows(searches)
         with self._db.transaction() as db:
             if db.execute("SELECT 1 FROM forgotten LIMIT 1").fetchone():
                 erased = "SELECT 1 FROM forgotten WHERE mark = ? AND time >= ?"
@@ -171,9 +181,15 @@ class SqliteLog:
         return [decode(record) for (record,) in rows]
 
 
-def _row(search: Search) -> tuple[Any, ...]:
+def _rows(searches: Sequence[Search]) -> list[tuple[Any, ...]]:
+    if isinstance(searches, Records):  # an import's, which hold no serving state
+        return [_row(decode_outline(record), record) for record in searches.encoded]
+    return [_row(search, encode(for_log(search))) for search in searches]
+
+
+def _row(search: Search | Outline, record: bytes) -> tuple[Any, ...]:
     identity = (search.session, search.time, search.key, search.id or search.key)
-    return (*identity, *summarise(search), encode(for_log(search)))
+    return (*identity, *summarise(search), record)
 
 
 def _upsert(db: sqlite3.Connection, rows: Sequence[tuple[Any, ...]]) -> int:

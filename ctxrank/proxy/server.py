@@ -2,7 +2,6 @@
 
 import gc
 import logging.config
-import multiprocessing
 import os
 import signal
 import socket
@@ -18,7 +17,7 @@ from granian.log import LogLevels
 from ctxrank.errors import CtxrankError, InputError
 from ctxrank.proxy import logs
 from ctxrank.proxy.cors import Cors
-from ctxrank.proxy.periodic import every
+from ctxrank.proxy.supervision import kept_running, stop_with_parent
 from ctxrank.settings import Settings, is_loopback
 
 _MAX_CONNECTIONS = 4096
@@ -46,7 +45,7 @@ def serve(settings: Settings) -> None:
 
 def serve_as_child(settings: Settings, factory: Factory) -> None:
     """Serve the application that `factory` makes, for as long as the parent process lives."""
-    _stop_with_parent()
+    stop_with_parent()
     _serve_both(settings, factory)
 
 
@@ -66,13 +65,8 @@ def check_ports(settings: Settings) -> None:
 def _serve_both(settings: Settings, factory: Factory) -> None:
     with tempfile.TemporaryDirectory(prefix="ctxrank-metrics-") as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        admin = multiprocessing.get_context("spawn").Process(target=_serve_admin, args=(settings,))
-        admin.start()
-        try:
+        with kept_running("admin", partial(_serve_admin, settings)):
             _run(factory, settings, settings.host, settings.port, settings.workers)
-        finally:
-            admin.terminate()
-            admin.join()
 
 
 def _run(factory: Factory, settings: Settings, host: str, port: int, workers: int) -> None:
@@ -95,14 +89,14 @@ def _run(factory: Factory, settings: Settings, host: str, port: int, workers: in
 
 
 def _serve_admin(settings: Settings) -> None:
-    _stop_with_parent()
+    stop_with_parent()
     _run(_admin, settings, settings.admin_host, settings.dashboard_port, workers=1)
 
 
 def _load(factory: Factory, settings: Settings) -> Any:
     # Until it serves, a forked worker has its parent's handler, which would swallow the signal.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    _stop_with_parent()
+    stop_with_parent()
     app = factory(settings)
     # What has been imported lives for ever, and requests leave few cycles to collect.
     gc.freeze()
@@ -121,14 +115,3 @@ def _admin(settings: Settings) -> Any:
     from ctxrank.proxy.admin import create_admin
 
     return create_admin(settings)
-
-
-def _stop_with_parent() -> None:
-    """After a kill -9 of the server, orphans would keep its ports from its successor."""
-    parent = multiprocessing.parent_process()
-
-    def check() -> None:
-        if parent and os.getppid() != parent.pid:
-            os.kill(os.getpid(), signal.SIGTERM)
-
-    every(0.2, "parent", check)

@@ -190,6 +190,22 @@ def test_sigterm_lets_a_search_in_hand_finish(one_engine_url, zoo_index, tmp_pat
         assert proxy.stores.log.find(query_id(reply))
 
 
+def test_a_killed_admin_process_is_replaced_and_stops_with_the_server(own):
+    def admins():
+        children = psutil.Process(own.process.pid).children()
+        return [child for child in children if child.children()]
+
+    eventually(lambda: is_listening(own.port + 1))
+    (admin,) = admins()
+    (worker,) = admin.children()
+    admin.kill()
+    eventually(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    eventually(lambda: admins() and is_listening(own.port + 1))
+    assert requests.get(f"{own.admin_url}/metrics", timeout=60).status_code == 200
+    assert own.stop() == 0
+    assert not is_listening(own.port + 1)
+
+
 def test_workers_leave_with_a_killed_server(own):
     eventually(lambda: is_listening(own.port + 1))
     os.kill(own.process.pid, 9)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ctxrank.cli.models import saved_models
-from ctxrank.cli.options import Json, with_settings
+from ctxrank.cli.options import DayFirst, Json, with_settings
 from ctxrank.cli.output import print_json, print_table, print_text
 from ctxrank.cli.principles import RelationsFile
 from ctxrank.cli.train import KINDS, JudgmentsFile, print_coverage
@@ -36,13 +36,14 @@ def evaluate(
     orders: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Write the order of each search in FILE.")
     ] = None,
+    day_first: DayFirst = None,
     judgments: JudgmentsFile = None,
     relations: RelationsFile = None,
     as_json: Json = False,
 ) -> None:
     """Compare the kinds of model on the stored log, or replay FILE against the active model."""
-    if not file and (orders or with_documents):
-        raise InputError("--orders and --with-documents are for a replay: name a FILE.")
+    if not file and (orders or with_documents or day_first is not None):
+        raise InputError("--orders, --with-documents and --day-first need a FILE to replay.")
     for read in filter(None, (file, judgments, relations)):
         if orders and orders.exists() and read.exists() and orders.samefile(read):
             raise InputError(f"--orders would overwrite {read}. Name another file.")
@@ -60,7 +61,7 @@ def evaluate(
     labels = read_relations(relations) if relations else None
     if file:
         ranker = _saved_ranker(settings, kind)
-        searches = read_log(file, settings, with_documents=with_documents)
+        searches = read_log(file, settings, with_documents=with_documents, day_first=day_first)
         result = _replay(Replay(searches, ranker, settings.window, grades, labels), orders)
     else:
         sample = read_sample(Stores(settings).log)

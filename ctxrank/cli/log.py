@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ctxrank.cli.options import Json, with_settings
+from ctxrank.cli.options import DayFirst, Json, with_settings
 from ctxrank.cli.output import print_json, print_text
 from ctxrank.errors import InputError
 
@@ -39,10 +39,7 @@ def import_(
         list[str] | None,
         typer.Option(metavar="NAME", help="Read UBI queries or events from here. Repeatable."),
     ] = None,
-    day_first: Annotated[
-        bool | None,
-        typer.Option("--day-first/--month-first", help="How a CSV file means 01/02/2024."),
-    ] = None,
+    day_first: DayFirst = None,
     as_json: Json = False,
 ) -> None:
     """Add a session log, UBI queries and events, or a CSV click log."""

@@ -9,6 +9,9 @@ from typing import Annotated, Any
 import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+DayFirst = Annotated[
+    bool | None, typer.Option("--day-first/--month-first", help="How a CSV file means 01/02/2024.")
+]
 
 # name: (type, placeholder, help)
 _OPTIONS: dict[str, tuple[Any, str | None, str]] = {

@@ -23,9 +23,11 @@ from ctxrank.records import Search
 from ctxrank.settings import Settings
 
 
-def read_log(path: Path, settings: Settings, *, with_documents: bool = False) -> Spool[Search]:
+def read_log(
+    path: Path, settings: Settings, *, with_documents: bool = False, day_first: bool | None = None
+) -> Spool[Search]:
     """A file's searches in its order, with term matches. They can be iterated more than once."""
-    reader = LogReader(settings, with_documents=with_documents)
+    reader = LogReader(settings, with_documents=with_documents, day_first=day_first)
     reader.read_file(path)
     return reader.finish()
 

@@ -18,7 +18,7 @@ _GROUPED = re.compile(
 )
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
 _STATE_THE_ORDER = (
-    "Write dates like 2024-01-31, or import a CSV file with --day-first or --month-first"
+    "Write dates like 2024-01-31, or read a CSV file with --day-first or --month-first"
 )
 _SPREADSHEET_DAYS = range(20_000, 80_000)
 

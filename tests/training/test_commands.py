@@ -53,6 +53,15 @@ def test_a_replay_of_a_file_without_clicks_still_gives_orders(run, tmp_path):
     assert read_orders(tmp_path / "out") == [["a"]]
 
 
+def test_a_replay_can_be_told_how_its_dates_are_meant(run, tmp_path):
+    file, out = tmp_path / "log.csv", tmp_path / "out"
+    file.write_text("session,time,query,id,position,clicked\ns,01/02/2024 10:00,q,a,1,0\n")
+    with pytest.raises(InputError, match="--day-first"):
+        run("evaluate", file)
+    run("evaluate", file, "--day-first", "--orders", out)
+    assert read_orders(out) == [["a"]]
+
+
 def test_evaluate_compares_all_kinds_and_separates_context_from_counts(run, log_sessions):
     log_sessions(Site(subjects=5).sessions(150))
     result = run("evaluate", "--json")

@@ -15,6 +15,7 @@ from ctxrank.files.ubi import STRAYS, Entry
 from ctxrank.files.ubi_visits import Visits
 from ctxrank.records import Search, stored_session
 
+_HOUR = 60 * 60
 _SHARED = ("time", "session", "client", "query")
 
 
@@ -22,9 +23,9 @@ def joined_searches(
     entries: Spool[Entry], secret: str, notes: Notes, history: History
 ) -> Iterator[Search]:
     @lru_cache(maxsize=4096)
-    def logged_under(client: str) -> set[str]:
+    def logged_under(client: str, hour: float) -> set[str]:
         """An import that did not yet know a query's session has put it there, and it must stay."""
-        return {search.id for search in history(stored_session(client, secret), 0.0)}
+        return {search.id for search in history(stored_session(client, secret), hour * _HOUR)}
 
     @cache  # a second pass, which only a query without a session calls for
     def visits() -> Visits:
@@ -35,10 +36,11 @@ def joined_searches(
 
     for query_id, query, events in _joined(entries, notes):
         session = query.session
-        if query.client and query_id in logged_under(query.client):
-            session = query.client
-        elif not session and query.client and query.time is not None:
-            session = visits().session(query.client, query.time) or query.client
+        if query.client and query.time is not None:
+            if query_id in logged_under(query.client, query.time // _HOUR):
+                session = query.client
+            elif not session:
+                session = visits().session(query.client, query.time) or query.client
         if session and query.time is not None:
             yield _search(query_id, query, events, session, query.time, secret, notes)
         else:

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from ctxrank.errors import InputError
+from ctxrank.files.importing import import_log
+from ctxrank.files.reading import LogReader
 from ctxrank.files.ubi_export import ubi_lines
 from ctxrank.records import Click, hash_session
 from ctxrank.settings import load_settings
@@ -47,6 +49,17 @@ def test_a_file_that_has_grown_adds_no_search_twice(ctxrank, write):
     assert "Added 1 " in ctxrank("import", write([query(100)])).stdout
     grown = [query(100), event("click", "b", 105, session_id="s"), *clicked_query("s", 120)]
     assert "Added 1 searches to the log; 1 were" in ctxrank("import", write(grown)).stdout
+
+
+def test_queries_from_long_after_the_log_are_not_looked_up_in_it(write, tmp_path, monkeypatch):
+    settings = load_settings(data=tmp_path)
+    log, asked = Stores(settings).log, []
+    monkeypatch.setattr(log, "session", lambda session: asked.append(session) or [])
+    for time in (100, 100_000):
+        reader = LogReader(settings)
+        reader.read_file(write([query(time, session_id="s")]))
+        assert import_log(reader, log).added == 1
+    assert asked == []
 
 
 def test_a_client_id_that_many_users_share_lends_no_session(read):

@@ -19,3 +19,7 @@ class EngineError(CtxrankError):
 
 class StoreError(CtxrankError):
     """Session state, the log or the models could not be read or written."""
+
+
+class DatabaseError(StoreError):
+    """The fault is in a database file on this machine."""

@@ -7,7 +7,7 @@ from collections.abc import Generator
 from pathlib import Path
 
 from ctxrank.doctor.finding import Finding
-from ctxrank.errors import StoreError
+from ctxrank.errors import DatabaseError, StoreError
 from ctxrank.records import Search, hash_session
 from ctxrank.settings import Settings
 from ctxrank.stores import LOG_FILE, Stores
@@ -34,7 +34,7 @@ def check_stores(settings: Settings, stores: Stores) -> Generator[Finding, None,
         yield _clicks(stores.log)
     except StoreError as error:
         shared = "Check --log-url, its credentials' privileges and the cluster's health and disk."
-        is_local = not settings.log_url or str(settings.data) in str(error)
+        is_local = not settings.log_url or isinstance(error, DatabaseError)
         yield Finding("log", "failed", str(error), _FILE if is_local else shared)
         return False
     return True

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxrank.errors import StoreError
+from ctxrank.errors import DatabaseError
 from ctxrank.records import Search
 from ctxrank.stores.encoding import LOG_FORMAT, decode, encode, for_log
 from ctxrank.stores.sqlite import Database, attempts
@@ -57,7 +57,7 @@ class Spool:
         rows = [(s.session, s.time, s.id or s.key, encode(for_log(s))) for s in searches]
         with self._db.transaction() as db:
             if db.execute(_USED_BYTES).fetchone()[0] >= MAX_BYTES:
-                raise StoreError(
+                raise DatabaseError(
                     f"{self._db.path} is full: the log's engine is not taking searches."
                     " Run `ctxrank doctor`."
                 )
@@ -133,7 +133,7 @@ class Spool:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             file = path.open("ab")
         except OSError as error:
-            raise StoreError(f"Cannot use {path}: {error.strerror}") from error
+            raise DatabaseError(f"Cannot use {path}: {error.strerror}") from error
         with file:
             yield _lock(file.fileno())
 

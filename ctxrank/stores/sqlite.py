@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ctxrank.errors import StoreError
+from ctxrank.errors import DatabaseError
 
 _SCRUB_SECONDS = 10.0
 _SCAN_BYTES = 1 << 20
@@ -50,7 +50,7 @@ class Database:
             ((busy, _pages, _moved),) = self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
             if not busy:
                 return
-        raise StoreError(
+        raise DatabaseError(
             f"Cannot wipe erased rows from {self.path} while another program reads it."
         )
 
@@ -68,7 +68,7 @@ class Database:
     def __enter__(self) -> sqlite3.Connection:
         # Threads queue on the lock, which is far cheaper than SQLite's sleep-and-retry.
         if not self._lock.acquire(timeout=self._wait):
-            raise StoreError(f"Cannot use {self.path}: database is locked")
+            raise DatabaseError(f"Cannot use {self.path}: database is locked")
         if self._connection is None:
             try:
                 self._connection = self._open()
@@ -80,7 +80,7 @@ class Database:
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         self._lock.release()
         if isinstance(error, sqlite3.Error | OSError):
-            raise StoreError(f"Cannot use {self.path}: {error}") from error
+            raise DatabaseError(f"Cannot use {self.path}: {error}") from error
 
     def _open(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -92,7 +92,7 @@ class Database:
         try:
             (found,) = connection.execute("PRAGMA user_version").fetchone()
             if found > self._version:
-                raise StoreError(f"{self.path} has format {found}: upgrade ctxrank to open it.")
+                raise DatabaseError(f"{self.path} has format {found}: upgrade ctxrank to open it.")
             # Erased sessions must not linger in free pages.
             connection.executescript(
                 f"PRAGMA secure_delete=ON; PRAGMA journal_size_limit=33554432; {self._pragmas}"

@@ -24,7 +24,7 @@ class Imported(Struct):
 
 def import_log(reader: LogReader, log: Log) -> Imported:
     """Nothing is written until everything has been checked and matched."""
-    searches = reader.finish(_history(log))
+    searches = reader.finish(_history(log), log.scan)
     added = 0
     with progress("Writing the log", len(searches)) as advance:
         for batch in searches.batches(_BATCH_BYTES):

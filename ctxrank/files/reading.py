@@ -17,7 +17,7 @@ from ctxrank.files.parsing import parse_log
 from ctxrank.files.session_log import Notes
 from ctxrank.files.spool import Packed, Spool
 from ctxrank.files.staging import Staged, stage
-from ctxrank.files.ubi_joining import joined_searches
+from ctxrank.files.ubi_joining import Scan, joined_searches
 from ctxrank.progress import progress, say
 from ctxrank.records import Search
 from ctxrank.settings import Settings
@@ -66,9 +66,10 @@ class LogReader:
         with progress(f"Reading {', '.join(indices)}"):
             self._ubi.extend(ubi.index_entries(Engine(self._settings.engine), indices, self.notes))
 
-    def finish(self, history: History = lambda *_: ()) -> Spool[Search]:
+    def finish(self, history: History = lambda *_: (), scan: Scan = lambda _: ()) -> Spool[Search]:
+        """Both arguments tell what is already in the log."""
         if self._ubi:
-            self._join_ubi(history)
+            self._join_ubi(scan)
         if self._matchable and self._with_documents:
             complete_from_snippets(self._searches, self._settings, history)
             self.unmatched -= self._matchable
@@ -98,10 +99,10 @@ class LogReader:
             except ValueError as error:
                 raise bad_line(path, number, error) from None
 
-    def _join_ubi(self, history: History) -> None:
+    def _join_ubi(self, scan: Scan) -> None:
         before = len(self._searches)
         with progress("Joining queries and events"):
-            searches = joined_searches(self._ubi, self._settings.secret, self.notes, history)
+            searches = joined_searches(self._ubi, self._settings.secret, self.notes, scan)
             self._keep(map(stage, searches))
         if len(self._searches) == before:
             raise InputError(

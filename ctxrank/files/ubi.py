@@ -1,9 +1,19 @@
 """Reading User Behavior Insights (UBI) queries and events."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, AliasChoices, AliasPath, BaseModel, Field, ValidationError
+import msgspec
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+)
 
 from ctxrank.actions import ACTIONS
 from ctxrank.engine.client import Engine, EngineRefusal
@@ -16,11 +26,27 @@ from ctxrank.records import digest, doc_name
 
 _QUERY_KEYS = ("user_query", "query_response_hit_ids", "query_response_object_ids")
 STRAYS = "events name no logged query or none of its hits, and were left out"
+UNRANKED = 0
 _BULK_ACTIONS = ({"index"}, {"create"})
 
 
 def _at(*paths: str) -> Any:
     return Field(None, validation_alias=AliasChoices(*(AliasPath(*p.split(".")) for p in paths)))
+
+
+_Ordinal = Annotated[int | None, BeforeValidator(lambda value: None if value == "" else value)]
+
+
+class _Request(msgspec.Struct):
+    """Of the search's body, which the plugin logs as text."""
+
+    start: Annotated[int, msgspec.Meta(ge=0, lt=1 << 31)] = msgspec.field(name="from", default=0)
+    sort: list[str | dict[str, Any]] = []
+    search_after: list[Any] = []
+
+
+class Unreadable(ValueError):
+    """A UBI document with a value that makes no sense."""
 
 
 class _Document(BaseModel, coerce_numbers_to_str=True, allow_inf_nan=False):
@@ -29,11 +55,11 @@ class _Document(BaseModel, coerce_numbers_to_str=True, allow_inf_nan=False):
     session: str | None = _at("query_attributes.session_id", "session_id")
     client_id: str | None = None
     user_query: str | None = None
-    hits: list[Name] | None = _at("query_response_hit_ids", "query_response_object_ids")
+    hits: list[Name | None] | None = _at("query_response_hit_ids", "query_response_object_ids")
     action_name: str = ""
     doc: str | None = _at("event_attributes.object.object_id")
     index: str | None = _at("event_attributes.object.index")
-    ordinal: int | None = _at("event_attributes.position.ordinal")
+    ordinal: _Ordinal = _at("event_attributes.position.ordinal")
     dwell: Seconds | None = _at("event_attributes.dwell")
     assumed: bool | None = _at("event_attributes.assumed")
     indices: list[str] | None = _at("query_attributes.hit_indices")
@@ -48,7 +74,7 @@ class Entry(NamedTuple):
     client: str | None
     query: str | None
     docs: list[str]
-    ordinal: int | None
+    ordinal: int | None  # a query's is its first hit's in the engine's ranking, or UNRANKED
     dwell: float | None
 
 
@@ -81,11 +107,14 @@ def to_entries(value: Any, notes: Notes) -> Iterator[tuple[str, float, Entry]]:
     try:
         d = _Document.model_validate(fields)
     except ValidationError as error:
-        raise ValueError(describe(error)) from None
+        raise Unreadable(describe(error)) from None
     if action:
         docs = [doc_name(d.doc, d.index)] if d.doc else []
     else:
-        hits = d.hits or []
+        hits = [hit for hit in d.hits or () if hit]
+        if len(hits) < len(d.hits or ()):
+            notes["queries have a hit without an id (see object_id_field), and were left out"] += 1
+            return
         indices = d.indices if d.indices and len(d.indices) == len(hits) else [""] * len(hits)
         docs = list(map(doc_name, hits, indices))
     time = None if d.timestamp is None else float(d.timestamp)
@@ -93,17 +122,33 @@ def to_entries(value: Any, notes: Notes) -> Iterator[tuple[str, float, Entry]]:
     if action and not d.query_id:
         notes[STRAYS] += 1
     elif not d.assumed:
-        yield d.query_id or digest(repr(entry)), time or 0.0, entry
+        query_id = d.query_id or digest(repr(entry))
+        if not action:
+            entry = entry._replace(ordinal=_first_ordinal(fields.get("query")))
+        yield query_id, time or 0.0, entry
+
+
+def _first_ordinal(body: Any) -> int | None:
+    """None if the search's body was not logged."""
+    try:
+        request = msgspec.json.decode(body, type=_Request)
+    except (msgspec.DecodeError, RecursionError, TypeError):
+        return None
+    by_score = not request.sort or request.sort[0] == "_score" or [*request.sort[0]] == ["_score"]
+    return request.start + 1 if by_score and not request.search_after else UNRANKED
 
 
 def index_entries(
     engine: Engine, indices: Sequence[str], notes: Notes
 ) -> Iterator[tuple[str, float, Entry]]:
     try:
-        for page in scroll(engine, indices, {"_source": {"excludes": ["query"]}}):
+        for page in scroll(engine, indices, {}):
             for hit in page:
                 try:
                     yield from to_entries(hit, notes)
+                except Unreadable as error:  # a live index cannot be mended as a file can
+                    key = re.split(r"[ :\[]", str(error))[0]
+                    notes[f"documents have a bad {key}, and were left out"] += 1
                 except ValueError as error:
                     raise InputError(f"{hit['_index']}, document {hit['_id']}: {error}.") from None
     except EngineRefusal as refusal:

@@ -1,31 +1,31 @@
 """Joining UBI queries and their events into searches."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import takewhile
+from math import inf
 from typing import Any
 
 from ctxrank.actions import CONVERSIONS, IMPRESSIONS
 from ctxrank.errors import InputError
-from ctxrank.files.completion import History
 from ctxrank.files.line import Line, LineClick
 from ctxrank.files.session_log import Notes, key_of, to_search
 from ctxrank.files.spool import Spool
-from ctxrank.files.ubi import STRAYS, Entry
+from ctxrank.files.ubi import STRAYS, UNRANKED, Entry
 from ctxrank.files.ubi_visits import Visits
 from ctxrank.records import Search, stored_session
 
-_HOUR = 60 * 60
 _SHARED = ("time", "session", "client", "query")
+
+# The logged searches from a time on, in order.
+Scan = Callable[[float], Iterable[Search]]
 
 
 def joined_searches(
-    entries: Spool[Entry], secret: str, notes: Notes, history: History
+    entries: Spool[Entry], secret: str, notes: Notes, scan: Scan
 ) -> Iterator[Search]:
-    @lru_cache(maxsize=4096)
-    def logged_under(client: str, hour: float) -> set[str]:
-        """An import that did not yet know a query's session has put it there, and it must stay."""
-        return {search.id for search in history(stored_session(client, secret), hour * _HOUR)}
+    logged = _logged_sessions(entries, scan)
 
     @cache  # a second pass, which only a query without a session calls for
     def visits() -> Visits:
@@ -35,16 +35,25 @@ def joined_searches(
         )
 
     for query_id, query, events in _joined(entries, notes):
-        session = query.session
-        if query.client and query.time is not None:
-            if query_id in logged_under(query.client, query.time // _HOUR):
-                session = query.client
-            elif not session:
-                session = visits().session(query.client, query.time) or query.client
-        if session and query.time is not None:
+        session = logged.get((query_id, query.time), query.session)
+        if not session and query.client and query.time is not None:
+            session = visits().session(query.client, query.time) or query.client
+        if query.ordinal not in (None, 1):
+            notes["queries are sorted, or a later page without its first, and were left out"] += 1
+        elif session and query.time is not None:
             yield _search(query_id, query, events, session, query.time, secret, notes)
         else:
             notes["queries have no session_id, client_id or timestamp, and were left out"] += 1
+
+
+def _logged_sessions(entries: Spool[Entry], scan: Scan) -> dict[tuple[str, float | None], str]:
+    """By id and time. An earlier import, which knew less, chose them, and they must stay."""
+    first, last = inf, -inf
+    for entry in entries:
+        if entry.time is not None:
+            first, last = min(first, entry.time), max(last, entry.time)
+    overlap = takewhile(lambda search: search.time <= last, scan(first) if first <= last else ())
+    return {(search.id, search.time): search.session for search in overlap}
 
 
 def _joined(entries: Spool[Entry], notes: Notes) -> Iterator[tuple[str, Entry, list[Entry]]]:
@@ -61,16 +70,24 @@ def _joined(entries: Spool[Entry], notes: Notes) -> Iterator[tuple[str, Entry, l
 
 
 def _with_pages_joined(queries: Iterable[Entry]) -> list[Entry]:
-    """A query that repeats an id and a text with all new hits is the next page."""
     joined: list[Entry] = []
     for query in queries:
         last = joined[-1] if joined else None
-        same = last and (last.query, last.session) == (query.query, query.session)
-        if last and same and set(last.docs).isdisjoint(query.docs):
+        if last and _continues(query, last):
             last.docs.extend(query.docs)
         else:
             joined.append(query)
     return joined
+
+
+def _continues(query: Entry, last: Entry) -> bool:
+    """Whether it is the next page, given that both have one id."""
+    return (
+        (last.query, last.session) == (query.query, query.session)
+        and last.ordinal != UNRANKED
+        and query.ordinal in (None, (last.ordinal or 1) + len(last.docs))
+        and set(last.docs).isdisjoint(query.docs)
+    )
 
 
 def _shared_out(queries: list[Entry], events: list[Entry]) -> list[list[Entry]]:

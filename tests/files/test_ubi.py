@@ -4,8 +4,6 @@ from pathlib import Path
 import pytest
 
 from ctxrank.errors import InputError
-from ctxrank.files.importing import import_log
-from ctxrank.files.reading import LogReader
 from ctxrank.files.ubi_export import ubi_lines
 from ctxrank.records import Click, hash_session
 from ctxrank.settings import load_settings
@@ -51,15 +49,12 @@ def test_a_file_that_has_grown_adds_no_search_twice(ctxrank, write):
     assert "Added 1 searches to the log; 1 were" in ctxrank("import", write(grown)).stdout
 
 
-def test_queries_from_long_after_the_log_are_not_looked_up_in_it(write, tmp_path, monkeypatch):
-    settings = load_settings(data=tmp_path)
-    log, asked = Stores(settings).log, []
-    monkeypatch.setattr(log, "session", lambda session: asked.append(session) or [])
-    for time in (100, 100_000):
-        reader = LogReader(settings)
-        reader.read_file(write([query(time, session_id="s")]))
-        assert import_log(reader, log).added == 1
-    assert asked == []
+def test_a_query_stays_in_the_session_that_it_borrowed(ctxrank, write):
+    documents = [*clicked_query("s1", 100), query(700)]
+    assert "Added 2 " in ctxrank("import", write(documents)).stdout
+    grown = [*documents, *clicked_query("s2", 720)]
+    assert "Added 1 searches to the log; 2 were" in ctxrank("import", write(grown)).stdout
+    assert "Added 0 " in ctxrank("import", write([query(700)])).stdout
 
 
 def test_a_client_id_that_many_users_share_lends_no_session(read):
@@ -87,6 +82,31 @@ def test_a_repeated_id_is_a_next_page_or_else_another_search(read):
     pages, facet = read([*queries, event("click", "d", 115), event("click", "b", 125)])
     assert (pages.ids, [c.doc for c in pages.clicks]) == (["a", "b", "c", "d"], ["d"])
     assert (facet.ids, [c.doc for c in facet.clicks]) == (["b", "d"], ["b"])
+
+
+def test_the_logged_request_tells_pages_from_sorts_and_facets(read, capsys):
+    def asked(time, hits, body, **more):
+        return query(time, hits, query=json.dumps(body), **more)
+
+    searches = read(
+        [
+            asked(100, "ab", {"sort": [{"_score": {"order": "desc"}}]}),
+            asked(110, "cd", {"from": 2}),
+            asked(120, "ea", {"sort": [{"price": {"order": "asc"}}]}),
+            event("click", "a", 125),
+            asked(130, "gh", {"from": 0, "post_filter": {"term": {"brand": "x"}}}),
+            asked(140, "kl", {"from": 2}, query_id="other"),
+            event("click", "l", 145, query_id="other"),
+        ]
+    )
+    assert [("".join(s.ids), s.clicks) for s in searches] == [("abcd", []), ("gh", [])]
+    assert "2 queries are sorted, or a later page" in capsys.readouterr().err
+
+
+def test_what_the_plugin_may_store_does_not_stop_an_import(read, capsys):
+    (search,) = read([query(), event("click", "b", 110, ""), query(hits=["a", None], query_id="r")])
+    assert [click.doc for click in search.clicks] == ["b"]
+    assert "1 queries have a hit without an id" in capsys.readouterr().err
 
 
 def test_impressions_stand_in_for_hits_that_were_not_logged(read):
@@ -119,9 +139,10 @@ def test_an_export_keeps_indices_and_every_kind_of_event(read):
 
 def test_queries_and_events_come_from_indices(engine_url, make_index, ctxrank, tmp_path):
     queries = make_index(engine_url, {n: query(query_id=f"q{n}") for n in range(600)})
-    events = make_index(engine_url, {1: event("click", "b", 110, query_id="q599")})
+    clicks = [event("click", "b", time, query_id="q599") for time in ("Invalid Date", "110")]
+    events = make_index(engine_url, dict(enumerate(clicks)))
     options = ("import", "--upstream", engine_url, "--ubi-index", queries, "--ubi-index")
     assert ctxrank(*options, "no-such-index").returncode == 2
-    assert ctxrank(*options, events).returncode == 0
+    assert "1 documents have a bad timestamp" in ctxrank(*options, events).stderr
     size = Stores(load_settings(data=tmp_path / "data")).log.size()
     assert (size.searches, size.clicks) == (600, 1)

@@ -71,6 +71,8 @@ def evaluate(
             sample, kind=kind, scoring=settings.scoring, window=settings.window, labels=labels
         )
     (print_json if as_json else _print_evaluation)(result)
+    if relations and not as_json:
+        print_text(f"{result.labelled:,} searches have their relation from {relations.name}.")
 
 
 def _saved_ranker(settings: "Settings", kind: str | None) -> "Ranker | None":

@@ -1,10 +1,8 @@
 """All kinds of model side by side, on sessions that none of them learned from."""
 
-from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ctxrank.context.relations import Relation
 from ctxrank.models.model import Scoring, Validation
 from ctxrank.training.dataset import Dataset
 from ctxrank.training.gate import validate
@@ -40,6 +38,7 @@ class Evaluation(Struct, kw_only=True):
     graded_cases: int
     slices: dict[str, int]  # cases per relation and depth
     models: list[Scorecard]
+    labelled: int = 0  # searches whose relation is the user's label
     ablation: list[Ablation] = []
     by_task: dict[str, Estimate | None] = {}  # gains on folds that share no task
     gate: Validation | None = None  # for the last model, against the engine's order
@@ -61,7 +60,10 @@ def evaluate(
     ablations = {} if kind else _ablations(dataset)
     holdout = hold_out(dataset, outer_splits(dataset), models | ablations)
     corrected = None if dataset.from_grades else holdout.corrected
-    scorer = Scorer(dataset.cases, _relations(dataset, labels), holdout.tested, corrected)
+    cases = range(len(dataset.relations))
+    given = [labelled(dataset.context(case), labels) if labels else None for case in cases]
+    relations = [label or own for label, own in zip(given, dataset.relations, strict=True)]
+    scorer = Scorer(dataset.cases, relations, holdout.tested, corrected)
     engine, places = dataset.cases.engine_places, holdout.places
     return Evaluation(
         held_out=describe_splits(dataset),
@@ -70,6 +72,7 @@ def evaluate(
         cases=int(scorer.clicked.sum()),
         graded_cases=int(scorer.graded.sum()),
         slices=scorer.slice_sizes(),
+        labelled=len(given) - given.count(None),
         models=[scorer.score(n, places.get(n, engine)) for n in ("engine", *models)],
         ablation=[
             Ablation(n, scorer.lead(places[n], engine), scorer.lead(places["ranksvm"], places[n]))
@@ -99,10 +102,3 @@ def _by_task(dataset: Dataset, models: dict[str, list[Recipe]]) -> dict[str, Est
     scorer = Scorer(dataset.cases, dataset.relations, holdout.tested)
     engine = dataset.cases.engine_places
     return {name: scorer.lead(places, engine) for name, places in holdout.places.items()}
-
-
-def _relations(dataset: Dataset, labels: RelationLabels | None) -> Sequence[Relation | None]:
-    if not labels:
-        return dataset.relations
-    inferred = enumerate(dataset.relations)
-    return [labelled(dataset.context(case), labels) or relation for case, relation in inferred]

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
 from ctxrank.context.relations import Relation
 from ctxrank.context.session import Context
 from ctxrank.context.terms import fold
 from ctxrank.errors import InputError
-from ctxrank.files.lines import bad_line, read_lines
-from ctxrank.files.tables import DOC_ID_ALIASES, read_table
+from ctxrank.files.lines import Lines, bad_line, read_lines
+from ctxrank.files.tables import DOC_ID_ALIASES, MAX_LINES_ABOVE_HEADER, read_table, table_rows
 from ctxrank.files.values import parse_number
 from ctxrank.progress import say
 from ctxrank.records import Search, split_doc, stored_session
 
 RelationLabels = dict[tuple[str, str], Relation]
+_Grades = Iterator[tuple[int, tuple[str, str, str]]]  # a line's number; query, document and grade
 
 _GRADE_COLUMNS = {
     "query": ["query id", "qid", "search id", "search", "topic", "session", "task", "query text"],
@@ -34,7 +36,7 @@ class Judgments:
     def __init__(self, path: Path, secret: str = "") -> None:
         self._path = path
         self._grades: dict[str, dict[str, float]] = {}
-        for number, (topic, doc, text) in _qrels(path) if _is_qrels(path) else _csv(path):
+        for number, (topic, doc, text) in _grades(path):
             try:
                 grade = parse_number(text)
             except ValueError as error:
@@ -81,23 +83,36 @@ def labelled(context: Context, labels: RelationLabels) -> Relation | None:
     return labels.get((fold(previous.query), fold(context.query))) if previous else None
 
 
-def _is_qrels(path: Path) -> bool:
+def _grades(path: Path) -> _Grades:
+    """The file is opened once, since it may be a pipe."""
+    lines = read_lines(path)
+    start = list(islice(lines, MAX_LINES_ABOVE_HEADER))
+    first = next((line for _, line in start if not _is_remark(line)), "")
+    return (_qrels if _is_qrels(first) else _csv)(chain(start, lines), path)
+
+
+def _is_remark(line: str) -> bool:
+    return line.isspace() or (line.startswith("#") and not _is_qrels(line))
+
+
+def _is_qrels(line: str) -> bool:
     """Four fields, of which the second is the unused iteration and the last a number."""
-    fields = next((line for _, line in read_lines(path) if line.strip()), "").split()
+    fields = line.split()
     with suppress(ValueError):
         return len(fields) == 4 and bool([float(fields[1].lstrip("Qq")), float(fields[3])])
     return False
 
 
-def _qrels(path: Path) -> Iterator[tuple[int, tuple[str, str, str]]]:
-    for number, line in read_lines(path):
-        if fields := line.split():
+def _qrels(lines: Lines, path: Path) -> _Grades:
+    for number, line in lines:
+        if not _is_remark(line):
+            fields = line.split()
             if len(fields) != 4:
                 raise bad_line(path, number, "a qrels line is: query, 0, document, grade")
             yield number, (fields[0], fields[2], fields[3])
 
 
-def _csv(path: Path) -> Iterator[tuple[int, tuple[str, str, str]]]:
-    for number, row in read_table(path, _GRADE_COLUMNS):
+def _csv(lines: Lines, path: Path) -> _Grades:
+    for number, row in table_rows(lines, path, _GRADE_COLUMNS):
         if row["grade"]:
             yield number, (row["query"], row["doc"], row["grade"])

@@ -44,6 +44,7 @@ class Replay:
         self._size = len(shown)
         self._depth = page_depth(shown, window)
         self._collector = CaseCollector(self._depth, window)
+        self._labelled = 0
         self._places: list[int] = []
         self._relations: list[Relation | None] = []
 
@@ -77,6 +78,7 @@ class Replay:
             cases=int(scorer.clicked.sum()),
             graded_cases=int(scorer.graded.sum()),
             slices=scorer.slice_sizes(),
+            labelled=self._labelled,
             models=cards,
         )
 
@@ -92,4 +94,6 @@ class Replay:
             self._collector.add(self._last_line[search.session], len(context.turns), search, slots)
             self._places += places_in(order, slots, self._depth)
             inferred = infer_relation(context, query_topics(search))
-            self._relations.append(labelled(context, self._labels) or inferred)
+            label = labelled(context, self._labels)
+            self._labelled += label is not None
+            self._relations.append(label or inferred)

@@ -62,6 +62,18 @@ def test_a_replay_can_be_told_how_its_dates_are_meant(run, tmp_path):
     assert read_orders(out) == [["a"]]
 
 
+def test_evaluate_says_how_many_relations_are_the_users(run, log_sessions, sessions, tmp_path):
+    log_sessions(sessions)
+    labels, log = tmp_path / "labels.csv", tmp_path / "log.jsonl"
+    run("export", log)
+    first, second = next(s[:2] for s in sessions if len(s) > 1 and s[1].clicks)
+    for source in ([log], ["--model", "ranksvm"]):
+        labels.write_text("previous,query,relation\nfoo,bar,unrelated\n")
+        assert "\n0 searches have their relation" in run("evaluate", *source, "--relations", labels)
+        labels.write_text(f"previous,query,relation\n{first.query},{second.query},unrelated\n")
+        assert run("evaluate", *source, "--relations", labels, "--json")["labelled"] > 0
+
+
 def test_evaluate_compares_all_kinds_and_separates_context_from_counts(run, log_sessions):
     log_sessions(Site(subjects=5).sessions(150))
     result = run("evaluate", "--json")

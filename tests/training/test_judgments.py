@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from ctxrank.errors import InputError
@@ -19,6 +22,8 @@ def file(tmp_path):
     [
         "s 0 a 2\n\ns\tQ0\tc\t0\n",
         "7 0 a 2\n7 0 c 0\n",
+        "# round one\n7 0 a 2\n# round two\n7 0 c 0\n",
+        "#,query,doc,grade\n1,7,a,2\n2,7,c,0\n",
         "query,doc,grade\nBig  Cat,a,2\nbig cat,b,\nbig cat,c,0\n",
         "\ufeffOur grades\r\n\r\nSearch ID;Document;Rating\r\nid1;a;2,0\r\nid1;c;0\r\n",
     ],
@@ -43,6 +48,17 @@ def test_grades_are_found_by_session_task_text_or_id(file, text):
 def test_bad_judgments_name_their_cause(file, text, message):
     with pytest.raises(InputError, match=message):
         Judgments(file(text)).apply([[make_search()]])
+
+
+@pytest.mark.parametrize("text", [b"s 0 a 2\n", b"query,doc,grade\ns,a,2\n"])
+def test_grades_can_come_through_a_pipe(text):
+    source, sink = os.pipe()
+    os.write(sink, text)
+    os.close(sink)
+    search = make_search()
+    Judgments(Path(f"/dev/fd/{source}")).apply([[search]])
+    os.close(source)
+    assert search.grades[0] == 2
 
 
 def test_relations_may_be_spelled_as_people_do(file):

@@ -32,14 +32,37 @@ def test_plain_html(page, site, recipe, logged):
     check_a_click_changes_the_next_search(page, site, logged)
 
 
+@pytest.fixture
+def serve_app(site, recipe, node, script_tag):
+    def serve(heading):
+        bundle = ("npx", "--no", "--", "esbuild", "--bundle", "--loader=jsx", "--jsx=automatic")
+        site.pages["/app.js"] = node(*bundle, stdin=recipe(heading))
+        site.pages["/"] = (
+            f'{script_tag}<div id=box></div><div id=app></div><script src="app.js"></script>'
+        )
+
+    return serve
+
+
 @pytest.mark.parametrize("heading", ["Search UI", "Searchkit and InstantSearch"])
-def test_ui_library(page, site, recipe, logged, node, script_tag, heading):
-    options = ("--bundle", "--loader=jsx", "--jsx=automatic")
-    site.pages["/app.js"] = node("npx", "--no", "--", "esbuild", *options, stdin=recipe(heading))
-    site.pages["/"] = (
-        f'{script_tag}<div id=box></div><div id=app></div><script src="app.js"></script>'
-    )
+def test_ui_library(page, site, serve_app, logged, heading):
+    serve_app(heading)
     check_a_click_changes_the_next_search(page, site, logged)
+
+
+def test_a_click_on_results_from_searchkits_cache_goes_to_their_search(
+    page, site, serve_app, logged
+):
+    serve_app("Searchkit and InstantSearch")
+    page.goto(site.url)
+    first = page.locator(RESULT_LINKS).first
+    for text in ("jaguar", "jaguar cat", "jaguar"):
+        search(page, text)
+        expect(first).to_have_attribute("data-ctxrank-query", logged(text).id)
+    with page.context.expect_page():
+        first.click(button="middle")
+    assert logged("jaguar", lambda found: found.clicks)
+    assert not logged("jaguar cat").clicks
 
 
 def test_server_side_app(page, site, recipe, logged):

@@ -21,6 +21,7 @@ class Schema:
     nested: Mapping[str, str] = field(default_factory=dict)  # text field -> its nested path
     category_field: str | None = None
     category_is_keyword: bool = False  # so it can be read from doc values and matched exactly
+    category_is_stored: bool = False
 
     @property
     def ids_can_clash(self) -> bool:
@@ -67,12 +68,14 @@ def read_schema(
     sources = (mapping["mappings"].get("_source", {}) for mapping in mappings.values())
     if not all(source.get("enabled", True) for source in sources):
         category = None  # without doc values or _source, there is nowhere to read it from
+    chosen_category = keyword or category
     return Schema(
         indices=tuple(sorted(mappings)),
         text_fields=chosen,
         nested={name: path for name in chosen if (path := leaves[name][0].nested)},
-        category_field=keyword or category,
+        category_field=chosen_category,
         category_is_keyword=keyword is not None,
+        category_is_stored=any(f.spec.get("store") for f in leaves.get(chosen_category or "", ())),
     )
 
 

@@ -106,10 +106,18 @@ def clean_hit(hit: Hit, facts: Facts, score: float | None, borrowed_field: str |
     if "inner_hits" in hit:
         hit["inner_hits"] = _without_our_names(hit["inner_hits"])
     if borrowed_field in facts.fields:
-        del hit["fields"]
-        if len(facts.fields) > 1:
-            hit["fields"] = {k: v for k, v in facts.fields.items() if k != borrowed_field}
+        _give_back(hit, "fields", facts.fields, borrowed_field)
+    if "ignored_field_values" in hit:
+        ignored = split_object(hit["ignored_field_values"])
+        _give_back(hit, "ignored_field_values", ignored, borrowed_field)
     return hit
+
+
+def _give_back(hit: Hit, key: str, fields: dict[str, Raw], borrowed_field: str | None) -> None:
+    if len(fields) == 1 and borrowed_field in fields:
+        del hit[key]
+    else:
+        hit[key] = {name: values for name, values in fields.items() if name != borrowed_field}
 
 
 def add_key(node: dict[str, Any], parent: str, key: str, value: object) -> None:

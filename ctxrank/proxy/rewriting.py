@@ -66,8 +66,8 @@ def borrowed_field(search: SearchRequest, probe: Probe) -> str | None:
     asked = as_list(search.body.get("fields")) + as_list(search.body.get("docvalue_fields"))
     asked += as_list(search.body.get("collapse"))
     asked += as_list(search.options.get("docvalue_fields"))
-    # A pattern among stored fields may match only what is stored, which the category seldom is.
-    asked += [name for name in as_list(search.setting("stored_fields")) if "*" not in str(name)]
+    if probe.schema.category_is_stored:
+        asked += as_list(search.setting("stored_fields"))
     if not asked:
         return field
     names = [str(item.get("field") if isinstance(item, dict) else item) for item in asked]

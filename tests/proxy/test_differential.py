@@ -120,6 +120,23 @@ def test_search(proxy, engine_url, body, query):
         assert ours.headers.get(header) == direct.headers.get(header)
 
 
+@pytest.mark.parametrize(
+    ("mapping", "body"),
+    [
+        ({"store": True}, {"stored_fields": ["*"]}),
+        ({"doc_values": False, "ignore_above": 21}, {"_source": False}),
+    ],
+)
+def test_other_category_fields(engine_url, make_index, tmp_path, mapping, body):
+    properties = zoo.MAPPINGS["properties"] | {"categories": {"type": "keyword", **mapping}}
+    index = make_index(engine_url, zoo.documents(), {"properties": properties})
+    direct = requests.post(f"{engine_url}/{index}/_search", json=whole_window(body))
+    with running_proxy(engine_url, index, tmp_path) as proxy:
+        ours = proxy.post(whole_window(body), new_session()).json()
+        assert any(proxy.logged(ours["ext"]["ubi"]["query_id"]).categories)
+    assert comparable(ours) == comparable(direct.json())
+
+
 def msearch(url, index, bodies, session=None):
     lines = "".join(f'{{"index":"{index}"}}\n{json.dumps(body)}\n' for body in bodies)
     headers = {"Content-Type": "application/json", "X-Ctxrank-Session": session}

@@ -35,6 +35,6 @@ def forget(settings: "Settings", session: Session, as_json: Json = False) -> Non
     else:
         place = settings.log_engine.url if settings.log_engine else settings.data
         print_text(
-            f"The log in {place} has no search of that session. If it should have, check that"
-            " --data, --log-url and CTXRANK_SESSION_SECRET are the ones that the proxy uses."
+            f"The log in {place} has no search of that session. Unless an earlier run erased"
+            " them, check that --data, --log-url and CTXRANK_SESSION_SECRET are the proxy's."
         )

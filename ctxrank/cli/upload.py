@@ -53,7 +53,7 @@ def upload(
     elif dry_run:
         _print_requests(uploader.rehearse())
     else:
-        _print_outcome(uploader.upload())
+        _print_outcome(uploader.upload(), settings.ltr_store)
 
 
 def _print_requests(rehearsed: "Rehearsed") -> None:
@@ -68,7 +68,7 @@ def _print_requests(rehearsed: "Rehearsed") -> None:
             print_json(request.body)
 
 
-def _print_outcome(uploaded: "Uploaded") -> None:
+def _print_outcome(uploaded: "Uploaded", store: str | None) -> None:
     parity = uploaded.parity
     print_text(uploaded.model.describe())
     stored = "Uploaded" if uploaded.created else "Already in the LTR store"
@@ -81,4 +81,5 @@ def _print_outcome(uploaded: "Uploaded") -> None:
         print_text(f"Zero for all those results, so not tested: {', '.join(parity.untested)}.")
     if uploaded.pruned:
         print_text(f"Deleted from the store: {', '.join(uploaded.pruned)}.")
-    print_text("Use it with `ctxrank serve --scoring ltr`.")
+    option = f" --ltr-store {store}" if store else ""
+    print_text(f"Use it with `ctxrank serve --scoring ltr{option}`.")

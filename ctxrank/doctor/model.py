@@ -38,7 +38,8 @@ def _misfit(ranker: Ranker, schema: Schema, settings: Settings, stores: Stores) 
         return Finding("model", "failed", detail, f"It {problem}.")
     uploaded = rescoring(ranker, schema, stores.shelf, settings.ltr_store)
     if not uploaded or (settings.scoring == "ltr" and not _in_ltr_store(ranker, settings)):
-        return Finding("model", "failed", detail, "Run `ctxrank upload`.")
+        option = f" --ltr-store {settings.ltr_store}" if settings.ltr_store else ""
+        return Finding("model", "failed", detail, f"Run `ctxrank upload{option}`.")
     return None
 
 

@@ -28,7 +28,8 @@ def create_app(settings: Settings) -> flask.Flask:
     stores, metrics = Stores(settings), Metrics()
     live, recorder = Live(settings, stores), Recorder(stores.log, metrics)
     upstream = Upstream(settings.engine, settings.timeout)
-    searches = Searches(upstream, Reranking(settings, live, Sessions(stores.state), recorder))
+    sessions = Sessions(stores.state)
+    searches = Searches(upstream, Reranking(settings, live, sessions, recorder))
     events = Events(settings, stores, metrics)
     app = flask.Flask(__name__, static_folder=None)
 
@@ -48,7 +49,7 @@ def create_app(settings: Settings) -> flask.Flask:
 
     @app.get("/_ctxrank/ready")
     def ready() -> ResponseReturnValue:
-        checks = readiness(settings, live, stores)
+        checks = readiness(settings, live, stores, sessions)
         return checks, 200 if checks["engine"] else 503
 
     @app.errorhandler(Refusal)

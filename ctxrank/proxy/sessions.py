@@ -21,6 +21,11 @@ class Sessions:
         self._state = state
         self._resting_until = 0.0
 
+    @property
+    def failing(self) -> bool:
+        """The last use failed. A full store can still be read, so only a search finds that out."""
+        return bool(self._resting_until)
+
     def recent(self, session: str) -> Sequence[Search]:
         return self._call(lambda: self._state.recent(session))
 

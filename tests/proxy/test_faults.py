@@ -119,6 +119,8 @@ def test_a_full_disk_leaves_search_working(own):
         worker.rlimit(resource.RLIMIT_FSIZE, (1, 1))
     assert own.search("jaguar", new_session())["verdict"] == "unchanged; reason=state_unavailable"
     assert own.send_events(event(query_id(reply), ids(reply)[0])).status_code == 503
+    # Until the worker that failed is the one that answers.
+    assert eventually(lambda: not requests.get(f"{own.url}/_ctxrank/ready").json()["state"])
 
 
 def test_unreadable_stores_leave_search_working(one_engine_url, zoo_index, tmp_path):

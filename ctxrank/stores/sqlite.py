@@ -27,6 +27,7 @@ class Database:
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
         self._descriptor: int | None = None
+        self._checkpointing: threading.Thread | None = None
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         """Run one statement in a transaction of its own."""
@@ -43,6 +44,29 @@ class Database:
         with self as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
+
+    @contextmanager
+    def large_transaction(self) -> Iterator[sqlite3.Connection]:
+        """Durable on return, but copied to the main file while the caller prepares the next."""
+
+        def checkpoint() -> None:
+            # If this fails, the rows stay in the write-ahead log for a later checkpoint.
+            with suppress(DatabaseError), self as connection:
+                connection.executescript(
+                    f"PRAGMA wal_autocheckpoint={usual}; PRAGMA wal_checkpoint"
+                )
+
+        if self._checkpointing:
+            self._checkpointing.join()
+        with self.transaction() as connection:
+            (usual,) = connection.execute("PRAGMA wal_autocheckpoint").fetchone()
+            # Room for all the index pages that the rows touch, so each is written once.
+            connection.execute("PRAGMA cache_size=-256000")
+            connection.execute("PRAGMA journal_size_limit=268435456")
+            yield connection
+            connection.execute("PRAGMA wal_autocheckpoint=0")
+        self._checkpointing = threading.Thread(target=checkpoint, daemon=False)
+        self._checkpointing.start()
 
     def scrub(self) -> None:
         """Empty the write-ahead log, which still holds rows that were just erased."""

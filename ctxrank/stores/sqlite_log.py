@@ -68,10 +68,8 @@ class SqliteLog:
 
     def add(self, searches: Sequence[Search]) -> int:
         rows = _rows(searches)
-        with self._db.transaction() as db:
-            # Room for all the index pages that a large batch touches, so each is written once.
-            db.execute("PRAGMA cache_size=-256000")
-            db.execute("PRAGMA journal_size_limit=268435456")
+        transaction = self._db.large_transaction if len(rows) > _BATCH else self._db.transaction
+        with transaction() as db:
             return _upsert(db, rows)
 
     def record(self, searches: Sequence[Search]) -> None:

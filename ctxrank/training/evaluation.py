@@ -1,6 +1,5 @@
 """All kinds of model side by side, on sessions that none of them learned from."""
 
-
 from msgspec import Struct
 
 from ctxrank.models.model import Scoring, Validation

@@ -39,6 +39,17 @@ def test_a_new_database_waits_for_the_worker_that_is_creating_it(embedded, store
         release.join()
 
 
+def test_large_batches_can_be_read_at_once_and_reach_the_main_file(embedded, stores):
+    path = embedded.data / LOG_FILE
+    for start in (0, 2500):
+        assert stores.log.add([search(n) for n in range(start, start + 2500)]) == 2500
+        with connect(path) as other:
+            assert other.execute("SELECT count(*) FROM searches").fetchone() == (start + 2500,)
+    stores.log.finish()
+    with closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as main_file_alone:
+        assert main_file_alone.execute("SELECT count(*) FROM searches").fetchone() == (5000,)
+
+
 def test_locked_state_can_be_read_and_refuses_writes_until_it_is_free(embedded, stores):
     stores.state.add(search(0))
     with connect(embedded.data / STATE_FILE) as other:

@@ -44,6 +44,7 @@ class Rescoring(ABC):
         self.schema = schema
         self.score_weight = _score_weight(ranker.model)
         self.used = _used_features(ranker.model)
+        self._features = [ranker.features[i] for i in self.used]
 
     def rescorers(self, plan: Plan, window: int) -> list[Query]:
         """None at all if the context cannot change the order."""
@@ -77,10 +78,8 @@ class Rescoring(ABC):
         """What the engine added to each result, apart from the shift."""
 
     def _signals(self, context: Context, search: Search) -> list[Searchable]:
-        features = [self.ranker.features[i] for i in self.used]
-        evidence = self.ranker.evidence(context, search)
-        evidence.foresee(features)
-        return [evidence.foreseen[feature.name] for feature in features]
+        foreseen = self.ranker.foresee(context, search, self._features).foreseen
+        return [foreseen[feature.name] for feature in self._features]
 
 
 class StockRescoring(Rescoring):

@@ -1,7 +1,7 @@
 """Reading User Behavior Insights (UBI) queries and events."""
 
-import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -47,6 +47,11 @@ class _Request(msgspec.Struct):
 
 class Unreadable(ValueError):
     """A UBI document with a value that makes no sense."""
+
+    def __init__(self, error: ValidationError) -> None:
+        super().__init__(describe(error))
+        steps = takewhile(lambda step: isinstance(step, str), error.errors()[0]["loc"])
+        self.key = ".".join(map(str, steps))  # without a place in a list
 
 
 class _Document(BaseModel, coerce_numbers_to_str=True, allow_inf_nan=False):
@@ -107,7 +112,7 @@ def to_entries(value: Any, notes: Notes) -> Iterator[tuple[str, float, Entry]]:
     try:
         d = _Document.model_validate(fields)
     except ValidationError as error:
-        raise Unreadable(describe(error)) from None
+        raise Unreadable(error) from None
     if action:
         docs = [doc_name(d.doc, d.index)] if d.doc else []
     else:
@@ -147,8 +152,7 @@ def index_entries(
                 try:
                     yield from to_entries(hit, notes)
                 except Unreadable as error:  # a live index cannot be mended as a file can
-                    key = re.split(r"[ :\[]", str(error))[0]
-                    notes[f"documents have a bad {key}, and were left out"] += 1
+                    notes[f"documents have a bad {error.key}, and were left out"] += 1
                 except ValueError as error:
                     raise InputError(f"{hit['_index']}, document {hit['_id']}: {error}.") from None
     except EngineRefusal as refusal:

@@ -1,5 +1,7 @@
 """A model made ready to order results."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,7 @@ from ctxrank.context.session import Context
 from ctxrank.errors import StoreError
 from ctxrank.features.catalog import catalog
 from ctxrank.features.counts import CountTable
-from ctxrank.features.feature import Evidence, Matrix, matrix
+from ctxrank.features.feature import Evidence, Feature, Matrix, matrix
 from ctxrank.models.forest import Forest
 from ctxrank.models.model import Model
 from ctxrank.records import Search
@@ -34,10 +36,12 @@ class Ranker:
     def evidence(self, context: Context, search: Search, early: Evidence | None = None) -> Evidence:
         return Evidence(context, search, self._counts, early)
 
-    def foresee(self, context: Context, search: Search) -> Evidence:
+    def foresee(
+        self, context: Context, search: Search, only: Sequence[Feature] | None = None
+    ) -> Evidence:
         """All that can be worked out while `search` has no results yet."""
         evidence = Evidence(context, search)
-        evidence.foresee(self.features)
+        evidence.foresee(self.features if only is None else only)
         return evidence
 
     def matrix(self, context: Context, search: Search, early: Evidence | None = None) -> Matrix:

@@ -22,6 +22,7 @@ from ctxrank.stores.sqlite import Database
 
 TOMBSTONE_SECONDS = 7 * 24 * 60 * 60
 _BATCH = 2000
+_LARGE_ADD = 2000  # rows
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS searches (
@@ -68,8 +69,8 @@ class SqliteLog:
 
     def add(self, searches: Sequence[Search]) -> int:
         rows = _rows(searches)
-        transaction = self._db.large_transaction if len(rows) > _BATCH else self._db.transaction
-        with transaction() as db:
+        is_large = len(rows) > _LARGE_ADD
+        with self._db.large_transaction() if is_large else self._db.transaction() as db:
             return _upsert(db, rows)
 
     def record(self, searches: Sequence[Search]) -> None:
